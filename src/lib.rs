@@ -1,0 +1,1 @@
+//! A Redis module that gives hash fields their own TTLs.
