@@ -1,0 +1,9 @@
+//! The integration tests: a module for each risk, all on real servers.
+//!
+//! A test that needs several nodes, a restart, signals or the server's files cannot run on a
+//! container. It goes in a submodule named `binary_only`, unless `scripts/test` lists its module.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod harness_itself;
