@@ -108,7 +108,8 @@ pub fn skip(reason: &str) {
     let in_ci = env::var("CI").is_ok_and(|value| value == "true");
     assert!(!in_ci, "nothing may be skipped in CI: {line}");
     // Not `eprint!`, whose output the test runner hides when the test passes.
-    write!(io::stderr(), "SKIPPED {line}").unwrap();
+    let notice = format!("SKIPPED {line}");
+    io::stderr().write_all(notice.as_bytes()).unwrap();
     if let Some(list) = env::var_os("HFE_SKIPS") {
         let list = File::options().create(true).append(true).open(list);
         list.unwrap().write_all(line.as_bytes()).unwrap();
