@@ -18,12 +18,17 @@ pub struct Host {
     pub kind: Kind,
     /// Major and minor, in that kind's own numbering.
     pub version: (u32, u32),
+    /// The server, or for an image the Docker client.
     pub binary: PathBuf,
+    pub image: Option<String>,
 }
 
 impl Host {
     pub fn under_test() -> &'static Host {
         static HOST: LazyLock<Host> = LazyLock::new(|| {
+            if let Ok(image) = env::var("HFE_IMAGE") {
+                return Host::ask("docker".into(), Some(image));
+            }
             let named = env::var_os("HFE_SERVER").map(PathBuf::from);
             let binary = named.or_else(|| cached("redis-7.2"));
             Host::from_binary(binary.unwrap_or_else(|| "redis-server".into()))
@@ -41,15 +46,27 @@ impl Host {
     }
 
     pub fn from_binary(binary: PathBuf) -> Host {
-        let output = Command::new(&binary).arg("--version").output();
+        // A server starts in a directory of its own, where a relative path would not lead to it.
+        let is_path = binary.components().count() > 1;
+        let absolute = std::path::absolute(&binary).ok().filter(|_| is_path);
+        Host::ask(absolute.unwrap_or(binary), None)
+    }
+
+    fn ask(binary: PathBuf, image: Option<String>) -> Host {
+        let mut command = Command::new(&binary);
+        if let Some(image) = &image {
+            command.args(["run", "--rm", "--network=none", image]);
+        }
+        let output = command.arg("--version").output();
         let output = output.unwrap_or_else(|error| panic!("cannot run {binary:?}: {error}"));
         let banner = String::from_utf8_lossy(&output.stdout);
         let (kind, version) =
-            identify(&banner).unwrap_or_else(|| panic!("{binary:?} is not a server: {banner}"));
+            identify(&banner).unwrap_or_else(|| panic!("{command:?} is no server: {output:?}"));
         Host {
             kind,
             version,
             binary,
+            image,
         }
     }
 
@@ -71,8 +88,15 @@ impl Host {
 
     /// The program that came with the server, for `cli`, `benchmark` or `check-rdb`.
     pub fn tool(&self, name: &str) -> PathBuf {
+        self.require_binary();
         let server = self.binary.file_name().unwrap().to_string_lossy();
         self.binary.with_file_name(server.replace("server", name))
+    }
+
+    #[track_caller]
+    pub(super) fn require_binary(&self) {
+        let advice = "this test cannot run in a container: put it in a `binary_only` module";
+        assert!(self.image.is_none(), "{advice}");
     }
 }
 

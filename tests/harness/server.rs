@@ -5,6 +5,7 @@ use std::{env, fs, process, thread};
 
 use tempfile::TempDir;
 
+use super::container::Container;
 use super::process::{Port, Process};
 use super::{Client, Events, Host, Info, Protocol, ReplicationStream, module_path, wait_until};
 
@@ -88,12 +89,18 @@ impl Builder {
         let mut server = Server {
             builder: self.clone(),
             process: None,
+            container: None,
             port: Port::reserve(),
             bus_port: Port::reserve(),
             dir: TempDir::with_prefix("hfe-").unwrap(),
         };
-        server.write_files();
-        server.try_launch(&[])?;
+        match &self.host.image {
+            Some(image) => server.launch_container(image)?,
+            None => {
+                server.write_files();
+                server.try_launch(&[])?;
+            }
+        }
         Ok(server)
     }
 
@@ -116,6 +123,7 @@ impl Builder {
 pub struct Server {
     builder: Builder,
     process: Option<Process>,
+    container: Option<Container>,
     port: Port,
     bus_port: Port,
     dir: TempDir,
@@ -169,6 +177,7 @@ impl Server {
     }
 
     pub fn dir(&self) -> &Path {
+        self.host().require_binary();
         self.dir.path()
     }
 
@@ -178,7 +187,10 @@ impl Server {
 
     /// All that the server has printed, in this run and earlier ones.
     pub fn log(&self) -> String {
-        let log = fs::read(self.dir().join(LOG_FILE)).unwrap_or_default();
+        let log = match &self.container {
+            Some(container) => container.log(),
+            None => fs::read(self.dir.path().join(LOG_FILE)).unwrap_or_default(),
+        };
         String::from_utf8_lossy(&log).into_owned()
     }
 
@@ -229,6 +241,8 @@ impl Server {
     /// Becomes a replica of `primary`, and waits for the sync.
     #[track_caller]
     pub fn follow(&self, primary: &Server) {
+        self.host().require_binary();
+        primary.host().require_binary();
         (self.client()).run(format!("REPLICAOF 127.0.0.1 {}", primary.port()));
         self.catch_up_with(primary);
     }
@@ -276,6 +290,7 @@ impl Server {
     /// `kill -9`.
     #[track_caller]
     pub fn kill(&mut self) {
+        self.host().require_binary();
         let status = self.process.take().and_then(|mut p| p.exit_status());
         assert!(status.is_none_or(|s| s.success()), "it died: {status:?}");
     }
@@ -283,6 +298,7 @@ impl Server {
     /// Shuts down in good order, which flushes the AOF and by default saves no RDB file.
     #[track_caller]
     pub fn stop(&mut self) {
+        self.host().require_binary();
         if let Some(mut process) = self.process.take() {
             let status = process.terminate();
             assert!(status.success(), "the server ended with {status}");
@@ -307,16 +323,46 @@ impl Server {
         assert!(self.process.is_none(), "the server is still running");
         let earlier_log = self.log().len();
         let mut process = Process::spawn(self.command().args(args), &self.dir().join(LOG_FILE));
-        let mut exited = false;
-        wait_until("the server is ready", || {
-            exited = process.exit_status().is_some();
-            exited || self.is_ready(earlier_log)
-        });
-        if exited {
-            return Err(self.log().split_off(earlier_log));
-        }
+        self.wait_until_ready(earlier_log, || process.exit_status().is_none())?;
         self.process = Some(process);
         Ok(())
+    }
+
+    fn launch_container(&mut self, image: &str) -> Result<(), String> {
+        let builder = &self.builder;
+        if builder.cluster || !builder.files.is_empty() {
+            builder.host.require_binary();
+        }
+        let lines = builder.config_lines().into_iter();
+        let settings = lines.flat_map(|line| shlex::split(&format!("--{line}")).unwrap());
+        let args = settings.chain(builder.args.clone()).collect();
+        let module = builder.module.then(module_path);
+        self.container = Some(Container::start(
+            image,
+            self.port(),
+            module.as_deref(),
+            args,
+        ));
+        let is_running = || self.container.as_ref().is_some_and(Container::is_running);
+        let outcome = self.wait_until_ready(0, is_running);
+        outcome.inspect_err(|_| self.container = None)
+    }
+
+    fn wait_until_ready(
+        &self,
+        earlier_log: usize,
+        mut is_running: impl FnMut() -> bool,
+    ) -> Result<(), String> {
+        let mut running = true;
+        wait_until("the server is ready", || {
+            running = is_running();
+            !running || self.is_ready(earlier_log)
+        });
+        if running {
+            Ok(())
+        } else {
+            Err(self.log().split_off(earlier_log))
+        }
     }
 
     fn is_ready(&self, earlier_log: usize) -> bool {
@@ -326,6 +372,7 @@ impl Server {
     }
 
     fn running(&self) -> &Process {
+        self.host().require_binary();
         self.process.as_ref().expect("the server is not running")
     }
 

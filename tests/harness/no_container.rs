@@ -1,0 +1,19 @@
+//! Stands in for `container.rs` when the `container` feature, which is slow to compile, is off.
+
+use std::path::Path;
+
+pub(super) enum Container {}
+
+impl Container {
+    pub fn start(image: &str, _: u16, _: Option<&Path>, _: Vec<String>) -> Container {
+        panic!("testing in {image} needs `--features container`")
+    }
+
+    pub fn is_running(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn log(&self) -> Vec<u8> {
+        match *self {}
+    }
+}
