@@ -1,0 +1,24 @@
+# ARGS goes to the server of `make run`, and to the test runner of `make test`:
+#
+#   make run ARGS='--port 7000'
+#   make test ARGS=expiry HFE_SERVER=/usr/bin/redis-server
+
+.PHONY: build
+build: build-tools
+	cargo build --release
+
+.PHONY: build-tools
+build-tools:
+	@scripts/build-tools
+
+.PHONY: run
+run: build
+	@scripts/run $(ARGS)
+
+.PHONY: test
+test: build
+	@scripts/test $(ARGS)
+
+.PHONY: lint
+lint: build-tools
+	@scripts/lint
