@@ -6,4 +6,13 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod bad_input;
+mod basics;
+mod edge_cases;
+mod expiry;
 mod harness_itself;
+mod host_facts;
+mod persistence;
+mod promotion;
+mod settings;
+mod support;
