@@ -3,6 +3,9 @@
 #   make run ARGS='--port 7000'
 #   make test ARGS=expiry HFE_SERVER=/usr/bin/redis-server
 
+# The scripts and the tests look for the module here, whatever cargo is configured to do.
+export CARGO_TARGET_DIR := $(CURDIR)/target
+
 .PHONY: build
 build: build-tools
 	cargo build --release
