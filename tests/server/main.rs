@@ -8,11 +8,18 @@ mod harness;
 
 mod bad_input;
 mod basics;
+mod clients;
+mod differential;
 mod edge_cases;
 mod expiry;
 mod harness_itself;
 mod host_facts;
+mod introspection;
+mod native_hosts;
+mod permissions;
 mod persistence;
 mod promotion;
+mod routing;
+mod seen_as_hash;
 mod settings;
 mod support;
