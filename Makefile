@@ -25,3 +25,10 @@ test: build
 .PHONY: lint
 lint: build-tools
 	@scripts/lint
+
+# A longer run of the random comparisons, on one host and from a new seed unless HFE_SEED is set.
+.PHONY: differential
+differential: build
+	@scripts/server redis-8.8 >/dev/null
+	server=$$(scripts/server) && HFE_SERVER=$$server HFE_SEED=$${HFE_SEED:-$$(date +%s)} \
+		HFE_EPISODES=$${HFE_EPISODES:-2000} cargo test --test server differential::
