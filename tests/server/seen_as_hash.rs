@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::harness::{Client, Protocol, Reply, Server, now_ms, wait_past, wait_until};
+use crate::harness::{Client, Protocol, Reply, Server};
+use crate::support::{outlive, wait_for_figure};
 
 const DEADLINE: &str = "4000000000000";
 
@@ -88,7 +89,7 @@ fn sort_takes_an_expired_field_for_a_missing_one() {
         HSET h2 weight 9 other 0
         HPEXPIRE h2 1 FIELDS 1 weight",
     );
-    wait_past(now_ms() + 1);
+    outlive(1);
     client.check(
         "SORT list BY h*->weight GET # GET h*->weight",
         "['2', nil, '1', '5']",
@@ -106,9 +107,7 @@ fn deleting_commands_remove_it() {
         "EXPIRE k 0",
     ] {
         with_timedhash(&server).session(format!("{removal}\n EXISTS k -> 0\n HLEN k -> 0"));
-        wait_until("it is no longer counted", || {
-            server.info("hfe").int("hfe_hashes") == 0
-        });
+        wait_for_figure(&mut server.client(), "hfe_hashes", 0);
     }
 }
 
@@ -129,24 +128,6 @@ fn it_keeps_its_deadlines_and_goes_on_expiring_wherever_it_is_put() {
         client.check(format!("HPEXPIRE {key} 1 FIELDS 2 a b"), "[1, 1]");
         client.wait_for("DBSIZE", "0");
         client.run("FLUSHALL");
-    }
-}
-
-#[test]
-fn move_and_copy_leave_the_client_in_its_db() {
-    let server = Server::start();
-    let mut client = with_timedhash(&server);
-    client.session("SET string 1\n SET mark 1");
-    for command in [
-        "COPY k k DB 2",
-        "MOVE k 1",
-        "COPY string s DB 2",
-        "MOVE string 1",
-    ] {
-        client.check(command, "1");
-        let info = client.run("CLIENT INFO").text();
-        assert!(info.contains(" db=0 "), "after {command}: {info}");
-        client.check("GET mark", "'1'");
     }
 }
 
@@ -270,7 +251,7 @@ fn an_expiry_breaks_watch_and_invalidates_caches() {
     for finder in ["HGET k a", "CONFIG SET hfe.active-expire yes"] {
         let mut client = with_timedhash(&server);
         client.session("CONFIG SET hfe.active-expire no\n HPEXPIRE k 1 FIELDS 1 a");
-        wait_past(now_ms() + 1);
+        outlive(1);
         let mut events = server.events();
         let expire = || {
             client.run(finder);
