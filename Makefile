@@ -32,3 +32,15 @@ differential: build
 	@scripts/server redis-8.8 >/dev/null
 	server=$$(scripts/server) && HFE_SERVER=$$server HFE_SEED=$${HFE_SEED:-$$(date +%s)} \
 		HFE_EPISODES=$${HFE_EPISODES:-2000} cargo test --test server differential::
+
+# The churn test with faults, on one host, for an hour and from a new seed unless told otherwise:
+#
+#   make churn HFE_CHURN_SECONDS=300 HFE_SEED=7
+.PHONY: churn
+churn: build
+	server=$$(scripts/server) && HFE_SERVER=$$server HFE_SEED=$${HFE_SEED:-$$(date +%s)} \
+		HFE_CHURN_SECONDS=$${HFE_CHURN_SECONDS:-3600} cargo test --test server churn:: -- --nocapture
+
+.PHONY: extremes
+extremes: build
+	@scripts/extremes
