@@ -44,3 +44,13 @@ churn: build
 .PHONY: extremes
 extremes: build
 	@scripts/extremes
+
+# The module beside Redis 8.8 and Valkey 9.1; docs/performance.md has the options.
+#
+#   make bench ONLY=table/hget/3000x100 PERF=record
+.PHONY: bench
+bench: build
+	@for host in redis-7.2 redis-8.8 valkey-9.1; do scripts/server $$host >/dev/null || exit; done
+	cargo build --profile compare --example floor
+	cargo bench --profile compare --bench compare -- $(ONLY) $(if $(ROUNDS),--rounds $(ROUNDS)) \
+		$(if $(PERF),--perf '$(PERF)') $(if $(EXHAUSTIVE),--exhaustive) $(if $(WRITE),--write)
