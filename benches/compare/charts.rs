@@ -94,7 +94,7 @@ fn headline(groups: &[Group]) -> String {
     let x = |ratio: f64| 420.0 + 72.0 * ratio.clamp(0.35, 32.0).log2();
     let mut svg = Svg::new(
         "hfe on Redis 7.2 against the better of Redis 8.8 and Valkey 9.1",
-        "Times as good, on a logarithmic axis: right of 1× hfe is ahead. Shapes are hashes × fields.",
+        "Right of 1×, hfe is ahead. The axis is logarithmic, and bars are cut at its ends. Shapes are hashes × fields.",
     );
     svg.legend(&[("target met", BLUE), ("target missed", ORANGE)]);
     svg.rect(MARGIN + 264.0, 65.0, 2.0, 13.0, INK);

@@ -65,9 +65,7 @@ fn publish(section: &sections::Section, figures: &[figure::Figure]) {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
     let page = docs.join("performance.md");
     let mut rows: Vec<_> = figures.iter().collect();
-    if section.worst_first {
-        report::sort_worst_first(&mut rows);
-    }
+    (section.order)(&mut rows);
     report::fill_region(&page, section.name, &report::table(&rows));
     if section.name == "table" {
         report::fill_region(&page, "machine", &machine::describe());

@@ -31,6 +31,15 @@ pub fn sort_worst_first(figures: &mut [&Figure]) {
     figures.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
 }
 
+/// Brings together the figures whose ids differ only in their last part.
+pub fn sort_by_kind(figures: &mut [&Figure]) {
+    fn kind(figure: &Figure) -> Option<&str> {
+        figure.id.rsplit_once('/').map(|(kind, _)| kind)
+    }
+    let kinds: Vec<_> = figures.iter().map(|figure| kind(figure)).collect();
+    figures.sort_by_key(|figure| kinds.iter().position(|&first| first == kind(figure)));
+}
+
 /// Repeats the figures that miss their target, and those without one where a rival is ahead.
 pub fn print_summary(figures: &[Figure]) {
     let having = |met| figures.iter().filter(move |figure| figure.met() == met);

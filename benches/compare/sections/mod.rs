@@ -8,6 +8,8 @@ mod table;
 mod width;
 mod worst;
 
+use crate::figure::Figure;
+use crate::report::{sort_by_kind, sort_worst_first};
 use crate::run::Run;
 
 #[derive(Clone, Copy)]
@@ -15,45 +17,45 @@ pub struct Section {
     /// The first part of its figures' ids, and the name of its region in the manual.
     pub name: &'static str,
     pub measure: fn(&mut Run),
-    /// Whether the manual lists its figures by ratio.
-    pub worst_first: bool,
+    /// Puts its figures in the manual's order.
+    pub order: fn(&mut [&Figure]),
 }
 
 pub const SECTIONS: [Section; 7] = [
     Section {
         name: "table",
         measure: table::measure,
-        worst_first: false,
+        order: sort_by_kind,
     },
     Section {
         name: "floor",
         measure: floor::measure,
-        worst_first: false,
+        order: |_| {},
     },
     Section {
         name: "width",
         measure: width::measure,
-        worst_first: true,
+        order: sort_worst_first,
     },
     Section {
         name: "scale",
         measure: scale::measure,
-        worst_first: false,
+        order: |_| {},
     },
     Section {
         name: "worst",
         measure: worst::measure,
-        worst_first: false,
+        order: |_| {},
     },
     Section {
         name: "apps",
         measure: apps::measure,
-        worst_first: false,
+        order: |_| {},
     },
     Section {
         name: "extras",
         measure: extras::measure,
-        worst_first: false,
+        order: |_| {},
     },
 ];
 
