@@ -77,10 +77,7 @@ impl Expect {
 
     pub fn unordered(width: usize, strings: impl Iterator<Item = Vec<u8>>) -> Self {
         let strings: Vec<_> = strings.map(Reply::Bulk).collect();
-        Self::Unordered {
-            width,
-            digest: digest(&strings, width),
-        }
+        Self::Unordered { width, digest: digest(&strings, width) }
     }
 
     fn admits(&self, reply: &Reply) -> bool {
@@ -88,22 +85,10 @@ impl Expect {
             (Self::Is(expected), _) => expected == reply,
             (Self::Between(least, most), Reply::Int(number)) => (least..=most).contains(&number),
             (Self::Each(expected), Reply::Array(items)) => {
-                expected.len() == items.len()
-                    && expected
-                        .iter()
-                        .zip(items)
-                        .all(|(one, item)| one.admits(item))
+                expected.len() == items.len() && expected.iter().zip(items).all(|(one, item)| one.admits(item))
             }
-            (
-                Self::Unordered {
-                    width,
-                    digest: expected,
-                },
-                Reply::Array(items),
-            ) => digest(items, *width) == *expected,
-            (Self::Something, Reply::Array(items)) => {
-                !items.is_empty() && items.iter().all(|item| self.admits(item))
-            }
+            (Self::Unordered { width, digest: expected }, Reply::Array(items)) => digest(items, *width) == *expected,
+            (Self::Something, Reply::Array(items)) => !items.is_empty() && items.iter().all(|item| self.admits(item)),
             (Self::Something, _) => !reply.is_nil() && reply.error().is_none(),
             _ => false,
         }
@@ -146,8 +131,7 @@ impl Batch {
 
     fn push_header(&mut self, kind: u8, length: usize) {
         self.wire.push(kind);
-        self.wire
-            .extend_from_slice(itoa::Buffer::new().format(length).as_bytes());
+        self.wire.extend_from_slice(itoa::Buffer::new().format(length).as_bytes());
         self.wire.extend_from_slice(b"\r\n");
     }
 
@@ -165,9 +149,7 @@ impl Batch {
     /// The commands, `depth` at a time.
     pub fn windows(&self, depth: usize) -> impl Iterator<Item = Range<usize>> + Clone + use<> {
         let count = self.commands.len();
-        (0..count)
-            .step_by(depth)
-            .map(move |start| start..count.min(start + depth))
+        (0..count).step_by(depth).map(move |start| start..count.min(start + depth))
     }
 
     pub fn send(&self, client: &mut Client, window: Range<usize>) {
@@ -194,8 +176,7 @@ impl Batch {
     }
 
     pub fn run_at_depth(&self, client: &mut Client, depth: usize) {
-        self.windows(depth)
-            .for_each(|window| self.exchange(client, window));
+        self.windows(depth).for_each(|window| self.exchange(client, window));
     }
 
     pub fn run(&self, client: &mut Client) {
@@ -203,11 +184,7 @@ impl Batch {
     }
 
     fn wire_of(&self, window: Range<usize>) -> &[u8] {
-        let start_of = |index: usize| {
-            self.commands
-                .get(index)
-                .map_or(self.wire.len(), |command| command.0)
-        };
+        let start_of = |index: usize| self.commands.get(index).map_or(self.wire.len(), |command| command.0);
         &self.wire[start_of(window.start)..start_of(window.end)]
     }
 }
@@ -215,9 +192,7 @@ impl Batch {
 impl FromIterator<Exchange> for Batch {
     fn from_iter<I: IntoIterator<Item = Exchange>>(exchanges: I) -> Self {
         let mut batch = Self::default();
-        exchanges
-            .into_iter()
-            .for_each(|exchange| batch.push(exchange));
+        exchanges.into_iter().for_each(|exchange| batch.push(exchange));
         batch
     }
 }
@@ -225,10 +200,5 @@ impl FromIterator<Exchange> for Batch {
 /// Cuts a series too long to hold at once into batches.
 pub fn batches(exchanges: impl Iterator<Item = Exchange>) -> impl Iterator<Item = Batch> {
     let mut exchanges = exchanges.peekable();
-    std::iter::from_fn(move || {
-        exchanges
-            .peek()
-            .is_some()
-            .then(|| exchanges.by_ref().take(20_000).collect())
-    })
+    std::iter::from_fn(move || exchanges.peek().is_some().then(|| exchanges.by_ref().take(20_000).collect()))
 }

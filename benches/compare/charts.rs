@@ -51,34 +51,15 @@ pub fn draw(folder: &Path, figures: &[Figure]) {
             let last = figure.id.strip_prefix(&format!("table/{part}/"))?;
             Some((last.replace('x', " × "), figure))
         });
-        Group {
-            part,
-            title,
-            rows: rows.collect(),
-        }
+        Group { part, title, rows: rows.collect() }
     });
     let parts = |prefixes: &[&str]| -> Vec<&Group> {
-        groups
-            .iter()
-            .filter(|group| prefixes.iter().any(|prefix| group.part.starts_with(prefix)))
-            .collect()
+        groups.iter().filter(|group| prefixes.iter().any(|prefix| group.part.starts_with(prefix))).collect()
     };
     let charts = [
         ("headline.svg", headline(&groups)),
-        (
-            "memory.svg",
-            bars(
-                "Bytes per field beyond its name and value",
-                &parts(&["memory"]),
-            ),
-        ),
-        (
-            "expiry.svg",
-            bars(
-                "Expiry",
-                &parts(&["expiry/time", "expiry/cpu", "expiry/wait", "delay"]),
-            ),
-        ),
+        ("memory.svg", bars("Bytes per field beyond its name and value", &parts(&["memory"]))),
+        ("expiry.svg", bars("Expiry", &parts(&["expiry/time", "expiry/cpu", "expiry/wait", "delay"]))),
     ];
     fs::create_dir_all(folder).expect("the charts' folder can be made");
     for (name, svg) in charts {
@@ -99,27 +80,10 @@ fn headline(groups: &[Group]) -> String {
     svg.legend(&[("target met", BLUE), ("target missed", ORANGE)]);
     svg.rect(MARGIN + 264.0, 65.0, 2.0, 13.0, INK);
     svg.text(MARGIN + 274.0, 76.0, 12, "start", INK, "target");
-    let bottom = TOP
-        + groups
-            .iter()
-            .map(|group| group.rows.len() as f64 * ROW + GAP)
-            .sum::<f64>();
+    let bottom = TOP + groups.iter().map(|group| group.rows.len() as f64 * ROW + GAP).sum::<f64>();
     for ratio in [0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0] {
-        svg.rect(
-            x(ratio) - 0.5,
-            TOP - 6.0,
-            1.0,
-            bottom - TOP + 4.0,
-            if ratio == 1.0 { FAINT } else { GRID },
-        );
-        svg.text(
-            x(ratio),
-            TOP - 11.0,
-            11,
-            "middle",
-            FAINT,
-            &format!("{ratio}×"),
-        );
+        svg.rect(x(ratio) - 0.5, TOP - 6.0, 1.0, bottom - TOP + 4.0, if ratio == 1.0 { FAINT } else { GRID });
+        svg.text(x(ratio), TOP - 11.0, 11, "middle", FAINT, &format!("{ratio}×"));
     }
     let mut y = TOP;
     for group in groups {
@@ -128,27 +92,10 @@ fn headline(groups: &[Group]) -> String {
         for (name, figure) in &group.rows {
             svg.text(300.0, y + 9.0, 10, "end", FAINT, name);
             if let (Some(ratio), Target::Ratio(target)) = (figure.ratio(), figure.target) {
-                let colour = if figure.met() == Some(true) {
-                    BLUE
-                } else {
-                    ORANGE
-                };
-                svg.rect(
-                    x(ratio.min(1.0)),
-                    y + 1.0,
-                    (x(ratio) - x(1.0)).abs().max(1.0),
-                    ROW - 4.0,
-                    colour,
-                );
+                let colour = if figure.met() == Some(true) { BLUE } else { ORANGE };
+                svg.rect(x(ratio.min(1.0)), y + 1.0, (x(ratio) - x(1.0)).abs().max(1.0), ROW - 4.0, colour);
                 svg.rect(x(target) - 1.0, y - 0.5, 2.0, ROW - 1.0, INK);
-                svg.text(
-                    x(ratio.max(target).max(1.0)) + 6.0,
-                    y + 9.0,
-                    10,
-                    "start",
-                    INK,
-                    &times(ratio),
-                );
+                svg.text(x(ratio.max(target).max(1.0)) + 6.0, y + 9.0, 10, "start", INK, &times(ratio));
             }
             y += ROW;
         }
@@ -161,17 +108,8 @@ fn headline(groups: &[Group]) -> String {
 fn bars(title: &str, groups: &[&Group]) -> String {
     const BAR: f64 = 14.0;
     const LABEL: f64 = 82.0;
-    let mut svg = Svg::new(
-        title,
-        "Shorter is better. Shapes are hashes × fields; hfe runs on Redis 7.2.",
-    );
-    svg.legend(
-        &Who::TRIO
-            .map(Who::name)
-            .into_iter()
-            .zip(SERVER_COLOURS)
-            .collect::<Vec<_>>(),
-    );
+    let mut svg = Svg::new(title, "Shorter is better. Shapes are hashes × fields; hfe runs on Redis 7.2.");
+    svg.legend(&Who::TRIO.map(Who::name).into_iter().zip(SERVER_COLOURS).collect::<Vec<_>>());
     let panel = (WIDTH - 2.0 * MARGIN) / groups.len().min(2) as f64;
     let mut bottom: f64 = 88.0;
     for abreast in groups.chunks(2) {
@@ -180,41 +118,17 @@ fn bars(title: &str, groups: &[&Group]) -> String {
             let (left, mut y) = (MARGIN + column as f64 * panel, top + 8.0);
             if groups.len() > 1 {
                 let unit = group.rows[0].1.unit.name();
-                svg.text(
-                    left,
-                    y + 12.0,
-                    13,
-                    "start",
-                    INK,
-                    &format!("{}, {unit}", group.title),
-                );
+                svg.text(left, y + 12.0, 13, "start", INK, &format!("{}, {unit}", group.title));
                 y += 24.0;
             }
             let values = group.rows.iter().flat_map(|(_, figure)| &figure.values);
-            let scale = (panel - LABEL - 60.0)
-                / values
-                    .map(|&(_, value)| value)
-                    .fold(f64::MIN_POSITIVE, f64::max);
+            let scale = (panel - LABEL - 60.0) / values.map(|&(_, value)| value).fold(f64::MIN_POSITIVE, f64::max);
             for (name, figure) in &group.rows {
-                svg.text(
-                    left + LABEL - 8.0,
-                    y + 1.5 * BAR + 3.0,
-                    12,
-                    "end",
-                    FAINT,
-                    name,
-                );
+                svg.text(left + LABEL - 8.0, y + 1.5 * BAR + 3.0, 12, "end", FAINT, name);
                 for (&(_, value), colour) in figure.values.iter().zip(SERVER_COLOURS) {
                     let length = (value * scale).max(1.0);
                     svg.rect(left + LABEL, y, length, BAR - 2.0, colour);
-                    svg.text(
-                        left + LABEL + length + 5.0,
-                        y + 10.0,
-                        11,
-                        "start",
-                        INK,
-                        &number(value),
-                    );
+                    svg.text(left + LABEL + length + 5.0, y + 10.0, 11, "start", INK, &number(value));
                     y += BAR;
                 }
                 y += 10.0;
@@ -244,9 +158,7 @@ impl Svg {
     }
 
     fn rect(&mut self, x: f64, y: f64, width: f64, height: f64, fill: &str) {
-        self.0.push(format!(
-            r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{fill}"/>"#
-        ));
+        self.0.push(format!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{fill}"/>"#));
     }
 
     fn text(&mut self, x: f64, y: f64, size: u8, anchor: &str, fill: &str, text: &str) {

@@ -111,10 +111,7 @@ pub struct Data {
 
 impl Data {
     pub fn new(shape: Shape) -> Self {
-        Self {
-            shape,
-            epoch_ms: now_ms(),
-        }
+        Self { shape, epoch_ms: now_ms() }
     }
 
     pub fn key(&self, hash: u32) -> String {
@@ -143,10 +140,7 @@ impl Data {
     pub fn value(&self, at: At) -> Vec<u8> {
         let mut rng = at.rng(2);
         match self.shape.values {
-            Values::Text(least, most) => text(
-                log_uniform(&mut rng, least as f64, most as f64) as usize,
-                &mut rng,
-            ),
+            Values::Text(least, most) => text(log_uniform(&mut rng, least as f64, most as f64) as usize, &mut rng),
             Values::SmallIntegers => rng.u32(..1000).to_string().into_bytes(),
         }
     }
@@ -166,17 +160,12 @@ impl Data {
     }
 
     pub fn field_count(&self) -> usize {
-        (0..self.shape.hashes)
-            .map(|hash| self.size(hash) as usize)
-            .sum()
+        (0..self.shape.hashes).map(|hash| self.size(hash) as usize).sum()
     }
 
     /// A field of the same hash that is not in the data set, and differs for each `at`.
     pub fn stranger(&self, at: At) -> At {
-        At {
-            field: at.field + self.size(at.hash),
-            ..at
-        }
+        At { field: at.field + self.size(at.hash), ..at }
     }
 
     /// Up to `count` groups of `width` fields of one hash, in random order; no field comes twice.
@@ -205,9 +194,5 @@ pub fn text(length: usize, rng: &mut Rng) -> Vec<u8> {
 }
 
 fn log_uniform(rng: &mut Rng, least: f64, most: f64) -> f64 {
-    if least < most {
-        least * (most / least).powf(rng.f64())
-    } else {
-        least
-    }
+    if least < most { least * (most / least).powf(rng.f64()) } else { least }
 }

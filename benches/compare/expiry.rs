@@ -37,10 +37,7 @@ pub struct Loader {
 impl Loader {
     pub fn new(shape: Shape) -> Self {
         let guess = Data::new(shape).field_count() as i64 / 400;
-        Self {
-            shape,
-            lead_ms: [guess + 2 * REST_MS; Who::ALL.len()],
-        }
+        Self { shape, lead_ms: [guess + 2 * REST_MS; Who::ALL.len()] }
     }
 
     /// Starts over with a longer lead if the load ends too late.
@@ -49,10 +46,7 @@ impl Loader {
             let mut node = Node::start(who);
             let (mut replica, start) = (Replica::attach(&node.server), now_ms());
             let lead_ms = &mut self.lead_ms[who as usize];
-            let data = Data {
-                shape: self.shape,
-                epoch_ms: start + *lead_ms,
-            };
+            let data = Data { shape: self.shape, epoch_ms: start + *lead_ms };
             for batch in batches(data.fields().map(|at| store(&data, at))) {
                 batch.run(&mut node.client);
                 replica.skip_to(node.replicated_bytes());
@@ -76,10 +70,7 @@ pub fn mass_expiry(loader: &mut Loader, who: Who) -> [f64; 4] {
     let (fields, loaded_bytes) = (data.field_count(), node.replicated_bytes());
     wait_past(data.epoch_ms - REST_MS);
     let (resting_ns, resting_waits) = probe(&mut node, |keys| {
-        assert!(
-            keys == data.shape.hashes.into() || now_ms() >= data.epoch_ms,
-            "keys went early"
-        );
+        assert!(keys == data.shape.hashes.into() || now_ms() >= data.epoch_ms, "keys went early");
         now_ms() >= data.epoch_ms - 5
     });
     let mut empty_at = 0.0;
@@ -87,12 +78,7 @@ pub fn mass_expiry(loader: &mut Loader, who: Who) -> [f64; 4] {
         empty_at = clock_ms();
         keys == 0
     });
-    assert_eq!(
-        node.expired_fields(),
-        fields,
-        "expired fields on {}",
-        who.name()
-    );
+    assert_eq!(node.expired_fields(), fields, "expired fields on {}", who.name());
     // Answering the probe is no part of the sweep, and would weigh most on the slowest server.
     let probing_ns = resting_ns / resting_waits.len() as f64 * waits.len() as f64;
     [
@@ -114,11 +100,7 @@ fn probe(node: &mut Node, mut done: impl FnMut(i64) -> bool) -> (f64, Vec<f64>) 
             if done(keys) {
                 break;
             }
-            assert!(
-                start.elapsed() < patience(),
-                "{} still has {keys} keys",
-                node.who.name()
-            );
+            assert!(start.elapsed() < patience(), "{} still has {keys} keys", node.who.name());
             sleep(PROBE_GAP);
         }
     });
@@ -128,29 +110,15 @@ fn probe(node: &mut Node, mut done: impl FnMut(i64) -> bool) -> (f64, Vec<f64>) 
 /// The median and the 99th percentile of the ms from a field's deadline to its `HDEL` at a replica.
 pub fn delay(loader: &mut Loader, who: Who) -> [f64; 2] {
     let (mut node, mut replica, data) = loader.load(who);
-    let mut pending: HashMap<_, _> = data
-        .fields()
-        .map(|at| (data.name(at), data.deadline(at)))
-        .collect();
+    let mut pending: HashMap<_, _> = data.fields().map(|at| (data.name(at), data.deadline(at))).collect();
     let mut delays = Vec::new();
     node.profiled(|_| {
         while !pending.is_empty() {
             let (command, arrived) = (replica.next_command(), clock_ms());
-            assert!(
-                arrived < data.epoch_ms as f64 + ms(patience()),
-                "{} fields never went",
-                pending.len()
-            );
+            assert!(arrived < data.epoch_ms as f64 + ms(patience()), "{} fields never went", pending.len());
             let (name, rest) = command.items().split_first().expect("a command has a name");
-            for field in rest
-                .iter()
-                .skip(1)
-                .filter(|_| name.bytes().eq_ignore_ascii_case(b"HDEL"))
-            {
-                let deadline = pending
-                    .remove(field.bytes())
-                    .flatten()
-                    .expect("each field goes once");
+            for field in rest.iter().skip(1).filter(|_| name.bytes().eq_ignore_ascii_case(b"HDEL")) {
+                let deadline = pending.remove(field.bytes()).flatten().expect("each field goes once");
                 assert!(arrived >= deadline as f64, "a field went early");
                 delays.push(arrived - deadline as f64);
             }
@@ -182,26 +150,11 @@ impl Churn {
 
     pub fn run(&self, who: Who) -> ChurnResult {
         let (data, mut rng) = (Data::new(Shape::MEDIUM), Rng::with_seed(1));
-        let (count, per_tick) = (
-            self.per_second * self.seconds,
-            (self.per_second / Self::TICKS_PER_SECOND) as usize,
-        );
+        let (count, per_tick) = (self.per_second * self.seconds, (self.per_second / Self::TICKS_PER_SECOND) as usize);
         let ttls: Vec<i64> = (0..count).map(|_| self.ttls.draw(&mut rng)).collect();
         let write = |(field, ttl): (u32, &i64)| {
-            let at = At {
-                hash: rng.u32(..Self::HASHES),
-                field,
-            };
-            let command = args![
-                "HSETEX",
-                data.key(at.hash),
-                "PX",
-                *ttl,
-                "FIELDS",
-                "1",
-                data.name(at),
-                data.value(at)
-            ];
+            let at = At { hash: rng.u32(..Self::HASHES), field };
+            let command = args!["HSETEX", data.key(at.hash), "PX", *ttl, "FIELDS", "1", data.name(at), data.value(at)];
             (command, Expect::int(1))
         };
         let writes: Batch = (0..count).zip(&ttls).map(write).collect();
@@ -224,22 +177,13 @@ impl Churn {
                 if tick % (Self::TICKS_PER_SECOND / 10) == 0 {
                     backlog.push(usize::saturating_sub(due, node.expired_fields()) as f64);
                 }
-                sleep(
-                    (Duration::from_secs(tick.into()) / Self::TICKS_PER_SECOND)
-                        .saturating_sub(start.elapsed()),
-                );
+                sleep((Duration::from_secs(tick.into()) / Self::TICKS_PER_SECOND).saturating_sub(start.elapsed()));
             }
             (seconds, full) = (start.elapsed().as_secs_f64(), node.memory());
             // A server that has fallen behind still pays for what was due.
-            wait_until("the fields that were due are gone", || {
-                node.expired_fields() >= due
-            });
+            wait_until("the fields that were due are gone", || node.expired_fields() >= due);
         });
-        assert!(
-            node.client.run("DBSIZE").int() > 0,
-            "{} kept nothing",
-            who.name()
-        );
+        assert!(node.client.run("DBSIZE").int() > 0, "{} kept nothing", who.name());
         let sample = At { hash: 0, field: 0 };
         ChurnResult {
             cpu_ns_per_field: ns / f64::from(count),
@@ -253,7 +197,5 @@ impl Churn {
 
 /// Unix time in ms, with its fraction.
 fn clock_ms() -> f64 {
-    ms(SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .expect("the clock is past 1970"))
+    ms(SystemTime::now().duration_since(UNIX_EPOCH).expect("the clock is past 1970"))
 }

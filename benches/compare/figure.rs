@@ -14,13 +14,7 @@ pub enum Who {
 }
 
 impl Who {
-    pub const ALL: [Self; 5] = [
-        Self::Module,
-        Self::Floor,
-        Self::Bare,
-        Self::Redis,
-        Self::Valkey,
-    ];
+    pub const ALL: [Self; 5] = [Self::Module, Self::Floor, Self::Bare, Self::Redis, Self::Valkey];
     /// The module and both peers.
     pub const TRIO: [Self; 3] = [Self::Module, Self::Redis, Self::Valkey];
 
@@ -82,18 +76,13 @@ pub struct Figure {
 
 impl Figure {
     pub fn value(&self, who: Who) -> Option<f64> {
-        self.values
-            .iter()
-            .find(|(of, _)| *of == who)
-            .map(|&(_, value)| value)
+        self.values.iter().find(|(of, _)| *of == who).map(|&(_, value)| value)
     }
 
     /// How many times as good as its best rival the module is.
     pub fn ratio(&self) -> Option<f64> {
         let ours = self.value(Who::Module)?;
-        let rivals = [Who::Bare, Who::Redis, Who::Valkey]
-            .into_iter()
-            .filter_map(|who| self.value(who));
+        let rivals = [Who::Bare, Who::Redis, Who::Valkey].into_iter().filter_map(|who| self.value(who));
         // A server that stores integers as such can need less than their text: no ratio describes that.
         let ratio = |good: f64, bad: f64| (good > 0.0 && bad > 0.0).then(|| good / bad);
         match self.unit {
@@ -121,9 +110,7 @@ impl Figure {
             Target::AtLeast(least) => format!("≥ {least}"),
             Target::None => String::new(),
         };
-        let met = self
-            .met()
-            .map_or("", |met| if met { "met" } else { "MISSED" });
+        let met = self.met().map_or("", |met| if met { "met" } else { "MISSED" });
         [ratio, target, met.to_owned()]
     }
 }

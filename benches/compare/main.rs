@@ -50,10 +50,7 @@ fn main() -> ExitCode {
         }
     }
     if run.figures.is_empty() {
-        eprintln!(
-            "the filter picks no figure; the sections are {}",
-            names.join(", ")
-        );
+        eprintln!("the filter picks no figure; the sections are {}", names.join(", "));
         return ExitCode::FAILURE;
     }
     report::print_summary(&run.figures);

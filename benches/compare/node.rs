@@ -34,20 +34,12 @@ impl Node {
             Who::Floor => {
                 let program = env::current_exe().expect("the program has a path");
                 let floor = program.with_file_name("../examples/libfloor.so");
-                builder
-                    .without_module()
-                    .config(format!("loadmodule {floor:?}"))
-                    .start()
+                builder.without_module().config(format!("loadmodule {floor:?}")).start()
             }
             _ => builder.without_module().start(),
         };
         machine::pin_server(server.pid());
-        Self {
-            who,
-            perf: None,
-            client: server.client(),
-            server,
-        }
+        Self { who, perf: None, client: server.client(), server }
     }
 
     pub fn start_with_backlog(who: Who) -> Self {
@@ -58,10 +50,7 @@ impl Node {
 
     pub fn start_backlog(&self) {
         drop(Replica::attach(&self.server));
-        assert_eq!(
-            self.server.info("replication").int("repl_backlog_active"),
-            1
-        );
+        assert_eq!(self.server.info("replication").int("repl_backlog_active"), 1);
     }
 
     /// Does `work`, under `perf` if that was asked for.
@@ -69,10 +58,7 @@ impl Node {
         let (Who::Module, Some(arguments)) = (self.who, &OPTIONS.perf) else {
             return work(self);
         };
-        let mut perf = self
-            .perf
-            .take()
-            .unwrap_or_else(|| Perf::attach(arguments, self.server.pid()));
+        let mut perf = self.perf.take().unwrap_or_else(|| Perf::attach(arguments, self.server.pid()));
         perf.count(true);
         let result = work(self);
         perf.count(false);
@@ -96,9 +82,7 @@ impl Node {
     }
 
     pub fn wait_until_asleep(&self) {
-        wait_until("the server sleeps", || {
-            machine::is_asleep(self.server.pid())
-        });
+        wait_until("the server sleeps", || machine::is_asleep(self.server.pid()));
     }
 
     /// `used_memory`, less the replication backlog.
@@ -122,11 +106,6 @@ impl Node {
 
     /// Starts or stops the module's sweep.
     pub fn sweep(&mut self, on: bool) {
-        self.client.run([
-            "CONFIG",
-            "SET",
-            "hfe.active-expire",
-            if on { "yes" } else { "no" },
-        ]);
+        self.client.run(["CONFIG", "SET", "hfe.active-expire", if on { "yes" } else { "no" }]);
     }
 }

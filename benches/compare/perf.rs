@@ -16,11 +16,7 @@ impl Perf {
         let mut process = Command::new("perf")
             .args(arguments.split_whitespace())
             // Or it would write the profile to the pipe.
-            .args(
-                arguments
-                    .starts_with("record")
-                    .then_some("--output=perf.data"),
-            )
+            .args(arguments.starts_with("record").then_some("--output=perf.data"))
             .args(["--delay=-1", "--control=fd:0,1", &format!("--pid={pid}")])
             .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("target"))
             .stdin(Stdio::piped())
@@ -29,21 +25,13 @@ impl Perf {
             .expect("perf is installed");
         let control = process.stdin.take().expect("piped");
         let acknowledgements = BufReader::new(process.stdout.take().expect("piped"));
-        Self {
-            process,
-            control,
-            acknowledgements,
-        }
+        Self { process, control, acknowledgements }
     }
 
     pub fn count(&mut self, on: bool) {
-        self.control
-            .write_all(if on { b"enable\n" } else { b"disable\n" })
-            .expect("perf runs");
+        self.control.write_all(if on { b"enable\n" } else { b"disable\n" }).expect("perf runs");
         let mut line = String::new();
-        self.acknowledgements
-            .read_line(&mut line)
-            .expect("perf answers");
+        self.acknowledgements.read_line(&mut line).expect("perf answers");
         assert!(line.contains("ack"), "perf has stopped");
     }
 }

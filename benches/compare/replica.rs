@@ -27,11 +27,7 @@ impl Replica {
         let mut link = BufReader::with_capacity(1 << 16, stream);
         let mut header = String::new();
         while header.trim().is_empty() && link.read_line(&mut header)? > 0 {}
-        let length = header
-            .trim()
-            .trim_start_matches('$')
-            .parse()
-            .map_err(|_| io::Error::other(header))?;
+        let length = header.trim().trim_start_matches('$').parse().map_err(|_| io::Error::other(header))?;
         io::copy(&mut link.by_ref().take(length), &mut io::sink())?;
         Ok(Self { link, skipped: 0 })
     }

@@ -7,22 +7,12 @@ use crate::figure::{Figure, Who, number};
 
 /// One figure on one line, as soon as it is measured.
 pub fn print(figure: &Figure) {
-    let values: Vec<String> = figure
-        .values
-        .iter()
-        .map(|&(who, value)| format!("{} {:<7}", who.name(), number(value)))
-        .collect();
+    let values: Vec<String> =
+        figure.values.iter().map(|&(who, value)| format!("{} {:<7}", who.name(), number(value))).collect();
     let [ratio, target, met] = figure.verdict();
-    let target = if target.is_empty() {
-        target
-    } else {
-        format!("target {target}")
-    };
+    let target = if target.is_empty() { target } else { format!("target {target}") };
     let (id, unit, values) = (&figure.id, figure.unit.name(), values.join(" "));
-    println!(
-        "{}",
-        format!("{id:<42} {unit:<6} {values:<48} {ratio:>8}  {target:<13} {met}").trim_end()
-    );
+    println!("{}", format!("{id:<42} {unit:<6} {values:<48} {ratio:>8}  {target:<13} {met}").trim_end());
 }
 
 /// Orders figures by ratio, the worst first, and those with none last.
@@ -44,10 +34,8 @@ pub fn sort_by_kind(figures: &mut [&Figure]) {
 pub fn print_summary(figures: &[Figure]) {
     let having = |met| figures.iter().filter(move |figure| figure.met() == met);
     let behind = having(None).filter(|figure| figure.ratio().is_some_and(|ratio| ratio < 1.0));
-    let lists: [(&str, Vec<_>); 2] = [
-        ("Behind, with no target", behind.collect()),
-        ("Missed", having(Some(false)).collect()),
-    ];
+    let lists: [(&str, Vec<_>); 2] =
+        [("Behind, with no target", behind.collect()), ("Missed", having(Some(false)).collect())];
     for (title, mut list) in lists {
         if !list.is_empty() {
             println!("\n{title}, worst first:");
@@ -56,32 +44,19 @@ pub fn print_summary(figures: &[Figure]) {
         }
     }
     let met = having(Some(true)).count();
-    println!(
-        "\n{met} of {} targets met",
-        met + having(Some(false)).count()
-    );
+    println!("\n{met} of {} targets met", met + having(Some(false)).count());
 }
 
 /// A Markdown table, without the columns that these figures leave empty.
 pub fn table(figures: &[&Figure]) -> String {
     let names = Who::ALL.map(Who::name);
-    let titles = ["figure", "unit"]
-        .iter()
-        .chain(&names)
-        .chain(&["ratio", "target", "result"]);
+    let titles = ["figure", "unit"].iter().chain(&names).chain(&["ratio", "target", "result"]);
     let header: Vec<String> = titles.map(ToString::to_string).collect();
-    let rule = (0..header.len())
-        .map(|column| if column < 2 { "---" } else { "---:" }.to_owned())
-        .collect();
+    let rule = (0..header.len()).map(|column| if column < 2 { "---" } else { "---:" }.to_owned()).collect();
     let rows: Vec<Vec<String>> = figures.iter().map(|figure| cells(figure)).collect();
     let line = |row: &Vec<String>| {
         let used = (0..row.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty()));
-        format!(
-            "| {} |\n",
-            used.map(|column| row[column].as_str())
-                .collect::<Vec<_>>()
-                .join(" | ")
-        )
+        format!("| {} |\n", used.map(|column| row[column].as_str()).collect::<Vec<_>>().join(" | "))
     };
     [header, rule].iter().chain(&rows).map(line).collect()
 }
@@ -89,11 +64,7 @@ pub fn table(figures: &[&Figure]) -> String {
 fn cells(figure: &Figure) -> Vec<String> {
     let name = figure.id.split_once('/').map_or("", |(_, name)| name);
     let values = Who::ALL.map(|who| figure.value(who).map(number).unwrap_or_default());
-    [format!("`{name}`"), figure.unit.name().to_owned()]
-        .into_iter()
-        .chain(values)
-        .chain(figure.verdict())
-        .collect()
+    [format!("`{name}`"), figure.unit.name().to_owned()].into_iter().chain(values).chain(figure.verdict()).collect()
 }
 
 /// Replaces what stands between `<!-- bench:NAME -->` and the next `<!-- /bench -->`.
@@ -101,11 +72,7 @@ pub fn fill_region(page: &Path, name: &str, content: &str) {
     const CLOSE: &str = "<!-- /bench -->";
     let open = format!("<!-- bench:{name} -->");
     let text = fs::read_to_string(page).expect("the page is readable");
-    let around = text
-        .split_once(&open)
-        .and_then(|(before, rest)| Some((before, rest.split_once(CLOSE)?.1)));
-    let (before, after) =
-        around.unwrap_or_else(|| panic!("{} has no region {open}", page.display()));
-    fs::write(page, format!("{before}{open}\n\n{content}\n{CLOSE}{after}"))
-        .expect("the page is writable");
+    let around = text.split_once(&open).and_then(|(before, rest)| Some((before, rest.split_once(CLOSE)?.1)));
+    let (before, after) = around.unwrap_or_else(|| panic!("{} has no region {open}", page.display()));
+    fs::write(page, format!("{before}{open}\n\n{content}\n{CLOSE}{after}")).expect("the page is writable");
 }

@@ -26,46 +26,29 @@ pub struct Options {
 
 impl Options {
     fn parse(mut arguments: impl Iterator<Item = String>) -> Option<Self> {
-        let mut options = Self {
-            rounds: 3,
-            ..Self::default()
-        };
+        let mut options = Self { rounds: 3, ..Self::default() };
         while let Some(argument) = arguments.next() {
             match argument.as_str() {
                 "--bench" => {}
                 "--exhaustive" => options.exhaustive = true,
                 "--write" => options.write = true,
                 "--perf" => options.perf = Some(arguments.next()?),
-                "--rounds" => {
-                    options.rounds = arguments
-                        .next()?
-                        .parse()
-                        .ok()
-                        .filter(|&rounds| rounds > 0)?
-                }
+                "--rounds" => options.rounds = arguments.next()?.parse().ok().filter(|&rounds| rounds > 0)?,
                 unknown if unknown.starts_with('-') => return None,
-                filters => options
-                    .filters
-                    .extend(filters.split(',').map(str::to_lowercase)),
+                filters => options.filters.extend(filters.split(',').map(str::to_lowercase)),
             }
         }
         Some(options)
     }
 
     pub fn picks_only(&self, names: &[&str]) -> bool {
-        self.filters
-            .iter()
-            .all(|filter| names.contains(&filter.as_str()))
+        self.filters.iter().all(|filter| names.contains(&filter.as_str()))
     }
 }
 
 /// Whether some filter names only parts that this id has.
 pub fn wanted(id: &str) -> bool {
-    let picks = |filter: &String| {
-        filter
-            .split('/')
-            .all(|word| id.split('/').any(|part| part == word))
-    };
+    let picks = |filter: &String| filter.split('/').all(|word| id.split('/').any(|part| part == word));
     OPTIONS.filters.is_empty() || OPTIONS.filters.iter().any(picks)
 }
 
@@ -82,32 +65,17 @@ pub struct Run {
 
 impl Run {
     /// Measures one figure, if it is wanted.
-    pub fn figure(
-        &mut self,
-        id: String,
-        unit: Unit,
-        target: Target,
-        measure: impl FnOnce() -> Values,
-    ) {
+    pub fn figure(&mut self, id: String, unit: Unit, target: Target, measure: impl FnOnce() -> Values) {
         self.figures([(id, unit, target)], || [measure()]);
     }
 
     /// Measures figures that come from one experiment, if any of them is wanted.
-    pub fn figures<const N: usize>(
-        &mut self,
-        goals: [Goal; N],
-        measure: impl FnOnce() -> [Values; N],
-    ) {
+    pub fn figures<const N: usize>(&mut self, goals: [Goal; N], measure: impl FnOnce() -> [Values; N]) {
         if !goals.iter().any(|(id, ..)| wanted(id)) {
             return;
         }
         for ((id, unit, target), values) in goals.into_iter().zip(measure()) {
-            let figure = Figure {
-                id,
-                unit,
-                target,
-                values,
-            };
+            let figure = Figure { id, unit, target, values };
             report::print(&figure);
             self.figures.push(figure);
         }
@@ -123,8 +91,7 @@ pub fn best_of_rounds<Work, const N: usize>(
     mut prepare: impl FnMut() -> Work,
     mut measure: impl FnMut(&Work, usize) -> [f64; N],
 ) -> [Values; N] {
-    let mut best: [Values; N] =
-        std::array::from_fn(|_| servers.iter().map(|&who| (who, f64::INFINITY)).collect());
+    let mut best: [Values; N] = std::array::from_fn(|_| servers.iter().map(|&who| (who, f64::INFINITY)).collect());
     for round in 0..OPTIONS.rounds {
         let work = prepare();
         for turn in 0..servers.len() {

@@ -40,11 +40,7 @@ pub enum Context {
 }
 
 impl Context {
-    pub const ALL: [(&'static str, Self); 3] = [
-        ("direct", Self::Direct),
-        ("multi", Self::Multi),
-        ("lua", Self::Lua),
-    ];
+    pub const ALL: [(&'static str, Self); 3] = [("direct", Self::Direct), ("multi", Self::Multi), ("lua", Self::Lua)];
 
     fn script(self) -> Option<&'static str> {
         match self {
@@ -55,18 +51,13 @@ impl Context {
     }
 
     fn encode(self, sha: &str, steps: &[Step], who: Who) -> Batch {
-        let timed = |steps: &[Step]| -> Vec<Exchange> {
-            steps.iter().map(|step| step.timed.clone()).collect()
-        };
+        let timed = |steps: &[Step]| -> Vec<Exchange> { steps.iter().map(|step| step.timed.clone()).collect() };
         let mut batch = Batch::default();
         for group in steps.chunks(GROUP).map(timed) {
             match self {
                 Self::Multi => batch.push_transaction(group),
                 Self::Lua => {
-                    let counted: Args = group
-                        .iter()
-                        .flat_map(|(args, _)| args![args.len(), *args])
-                        .collect();
+                    let counted: Args = group.iter().flat_map(|(args, _)| args![args.len(), *args]).collect();
                     let replies = group.into_iter().map(|(_, reply)| reply).collect();
                     batch.push((args!["EVALSHA", sha, "0", counted], Expect::Each(replies)));
                 }
@@ -97,15 +88,8 @@ pub struct Stage {
 impl Stage {
     /// Empty servers, each with a replication backlog.
     pub fn empty(shape: Shape, servers: &[Who]) -> Self {
-        let nodes = servers
-            .iter()
-            .map(|&who| Node::start_with_backlog(who))
-            .collect();
-        Self {
-            data: Data::new(shape),
-            nodes,
-            rng: Rng::with_seed(1),
-        }
+        let nodes = servers.iter().map(|&who| Node::start_with_backlog(who)).collect();
+        Self { data: Data::new(shape), nodes, rng: Rng::with_seed(1) }
     }
 
     fn servers(&self) -> Vec<Who> {
@@ -126,40 +110,23 @@ impl Stage {
         let Self { data, nodes, rng } = self;
         let mut sha = String::new();
         if let Some(source) = context.script() {
-            nodes
-                .iter_mut()
-                .for_each(|node| sha = node.client.run(["SCRIPT", "LOAD", source]).text());
+            nodes.iter_mut().for_each(|node| sha = node.client.run(["SCRIPT", "LOAD", source]).text());
         }
         let width = match case.reach {
             Reach::Fields(width) => width,
             Reach::Hash => data.field_count() / data.shape.hashes as usize,
         };
-        let depth =
-            (PIPELINE_BYTES / (width * data.shape.typical_field_bytes())).clamp(1, PIPELINE);
-        let depth = if matches!(context, Context::Lua) {
-            depth.div_ceil(GROUP)
-        } else {
-            depth
-        };
+        let depth = (PIPELINE_BYTES / (width * data.shape.typical_field_bytes())).clamp(1, PIPELINE);
+        let depth = if matches!(context, Context::Lua) { depth.div_ceil(GROUP) } else { depth };
         let mut prepare = || -> Vec<Step> {
             let picks = match case.reach {
                 Reach::Fields(_) => data.sample(width, fields / width, rng),
                 Reach::Hash => {
                     let calls = (2 * fields).min(data.field_count()).div_ceil(width);
-                    (0..calls)
-                        .map(|_| {
-                            vec![At {
-                                hash: rng.u32(..data.shape.hashes),
-                                field: 0,
-                            }]
-                        })
-                        .collect()
+                    (0..calls).map(|_| vec![At { hash: rng.u32(..data.shape.hashes), field: 0 }]).collect()
                 }
             };
-            picks
-                .into_iter()
-                .map(|fields| (case.step)(&Pick::new(data, fields, rng)))
-                .collect()
+            picks.into_iter().map(|fields| (case.step)(&Pick::new(data, fields, rng))).collect()
         };
         let [ns] = best_of_rounds(
             &servers,
@@ -176,31 +143,19 @@ impl Stage {
         batch.push((args!["DBSIZE"], Expect::int(data.shape.hashes.into())));
         for _ in 0..(data.field_count() / 10).min(2000) {
             let hash = self.rng.u32(..data.shape.hashes);
-            let (key, at) = (
-                data.key(hash),
-                At {
-                    hash,
-                    field: self.rng.u32(..data.size(hash)),
-                },
-            );
+            let (key, at) = (data.key(hash), At { hash, field: self.rng.u32(..data.size(hash)) });
             let deadline = Expect::int(data.deadline(at).unwrap_or(-1));
             batch.push((args!["HLEN", key], Expect::int(data.size(hash).into())));
             for exchange in inspect(&key, &data.name(at), Expect::bulk(data.value(at)), deadline) {
                 batch.push(exchange);
             }
         }
-        self.nodes
-            .iter()
-            .for_each(|node| batch.run(&mut node.server.client()));
+        self.nodes.iter().for_each(|node| batch.run(&mut node.server.client()));
     }
 
     /// Each server's best of `measure`.
     pub fn best(&mut self, mut measure: impl FnMut(&mut Node) -> f64) -> Values {
-        let [best] = best_of_rounds(
-            &self.servers(),
-            || (),
-            |(), server| [measure(&mut self.nodes[server])],
-        );
+        let [best] = best_of_rounds(&self.servers(), || (), |(), server| [measure(&mut self.nodes[server])]);
         best
     }
 
@@ -211,10 +166,7 @@ impl Stage {
         wait_until("memory has settled", || {
             sleep(Duration::from_millis(150));
             let earlier = std::mem::replace(&mut latest, read());
-            earlier
-                .iter()
-                .zip(&latest)
-                .all(|(a, b)| (a - b).abs() < 4096.0)
+            earlier.iter().zip(&latest).all(|(a, b)| (a - b).abs() < 4096.0)
         });
         latest
     }
@@ -236,9 +188,7 @@ impl Round {
             calls: steps.len(),
             before: steps.iter().flat_map(|step| step.before.clone()).collect(),
             timed: [Who::Module, Who::Redis].map(|who| context.encode(sha, steps, who)),
-            after: proofs
-                .chain(steps.iter().flat_map(|step| step.undo.clone()))
-                .collect(),
+            after: proofs.chain(steps.iter().flat_map(|step| step.undo.clone())).collect(),
         }
     }
 
@@ -260,11 +210,7 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn new(shape: Shape, servers: &'static [Who]) -> Self {
-        Self {
-            shape,
-            servers,
-            stage: None,
-        }
+        Self { shape, servers, stage: None }
     }
 
     pub fn stage(&mut self) -> &mut Stage {
@@ -286,22 +232,10 @@ impl Loaded {
             };
             let lost = || (0..data.shape.hashes).flat_map(lost);
             stage.load(data.fields().chain(lost()).map(|at| store(&data, at)));
-            stage.load(lost().map(|at| {
-                (
-                    args!["HDEL", data.key(at.hash), data.name(at)],
-                    Expect::int(1),
-                )
-            }));
+            stage.load(lost().map(|at| (args!["HDEL", data.key(at.hash), data.name(at)], Expect::int(1))));
             stage.verify();
-            let payload: usize = data
-                .fields()
-                .map(|at| data.name(at).len() + data.value(at).len())
-                .sum();
-            let grown = stage
-                .settled_memory()
-                .into_iter()
-                .zip(empty)
-                .map(|(full, empty)| full - empty);
+            let payload: usize = data.fields().map(|at| data.name(at).len() + data.value(at).len()).sum();
+            let grown = stage.settled_memory().into_iter().zip(empty).map(|(full, empty)| full - empty);
             let overhead = grown.map(|bytes| (bytes - payload as f64) / data.field_count() as f64);
             (stage, self.servers.iter().copied().zip(overhead).collect())
         })

@@ -34,12 +34,7 @@ pub struct Step {
 
 impl Step {
     pub fn new(command: Args, reply: Expect) -> Self {
-        Self {
-            before: Vec::new(),
-            timed: (command, reply),
-            proof: Vec::new(),
-            undo: Vec::new(),
-        }
+        Self { before: Vec::new(), timed: (command, reply), proof: Vec::new(), undo: Vec::new() }
     }
 
     pub fn given(mut self, command: Args) -> Self {
@@ -59,10 +54,8 @@ impl Step {
 
     /// It leaves the first picked field like this, and all of them need to be put back.
     pub fn leaving(mut self, pick: &Pick, value: Expect, deadline: Expect) -> Self {
-        self.proof
-            .extend(inspect(&pick.key, &pick.name, value, deadline));
-        self.undo
-            .extend(pick.fields.iter().map(|&at| store(pick.data, at)));
+        self.proof.extend(inspect(&pick.key, &pick.name, value, deadline));
+        self.undo.extend(pick.fields.iter().map(|&at| store(pick.data, at)));
         self
     }
 
@@ -72,12 +65,7 @@ impl Step {
 
     /// It adds the field [`Pick::new_name`] with [`Pick::new_value`].
     pub fn adding(mut self, pick: &Pick, deadline: Expect) -> Self {
-        self.proof.extend(inspect(
-            &pick.key,
-            &pick.new_name(),
-            Expect::bulk(pick.new_value()),
-            deadline,
-        ));
+        self.proof.extend(inspect(&pick.key, &pick.new_name(), Expect::bulk(pick.new_value()), deadline));
         self.undone_by(args!["HDEL", pick.key, pick.new_name()])
     }
 }
@@ -97,15 +85,7 @@ impl<'a> Pick<'a> {
     pub fn new(data: &'a Data, fields: Vec<At>, rng: &mut Rng) -> Self {
         let first = fields[0];
         let (key, name, value) = (data.key(first.hash), data.name(first), data.value(first));
-        Self {
-            data,
-            fields,
-            key,
-            name,
-            value,
-            ttl_ms: data.shape.ttls.draw(rng),
-            now_ms: now_ms(),
-        }
+        Self { data, fields, key, name, value, ttl_ms: data.shape.ttls.draw(rng), now_ms: now_ms() }
     }
 
     pub fn names(&self) -> Args {
@@ -123,12 +103,7 @@ impl<'a> Pick<'a> {
     }
 
     pub fn values(&self) -> Expect {
-        Expect::Each(
-            self.fields
-                .iter()
-                .map(|&at| Expect::bulk(self.data.value(at)))
-                .collect(),
-        )
+        Expect::Each(self.fields.iter().map(|&at| Expect::bulk(self.data.value(at))).collect())
     }
 
     pub fn size(&self) -> i64 {
@@ -160,9 +135,7 @@ impl<'a> Pick<'a> {
     /// The reply of a command that gives the time from `since_ms` to the deadline, in units of `unit_ms`.
     pub fn time_left(&self, since_ms: i64, unit_ms: i64) -> Expect {
         let between = |left: i64| Expect::Between((left - SLACK_MS) / unit_ms, left / unit_ms + 1);
-        self.deadline()
-            .map_or(Expect::int(-1), |deadline| between(deadline - since_ms))
-            .times(1)
+        self.deadline().map_or(Expect::int(-1), |deadline| between(deadline - since_ms)).times(1)
     }
 }
 
@@ -170,21 +143,12 @@ impl<'a> Pick<'a> {
 pub fn store(data: &Data, at: At) -> Exchange {
     let (key, name, value) = (data.key(at.hash), data.name(at), data.value(at));
     match data.deadline(at) {
-        Some(deadline) => (
-            args!["HSETEX", key, "PXAT", deadline, "FIELDS", "1", name, value],
-            Expect::int(1),
-        ),
+        Some(deadline) => (args!["HSETEX", key, "PXAT", deadline, "FIELDS", "1", name, value], Expect::int(1)),
         None => (args!["HSET", key, name, value], Expect::Between(0, 1)),
     }
 }
 
 pub fn inspect(key: &str, name: &[u8], value: Expect, deadline: Expect) -> [Exchange; 2] {
     let name = name.to_vec();
-    [
-        (args!["HGET", key, name], value),
-        (
-            args!["HPEXPIRETIME", key, "FIELDS", "1", name],
-            deadline.times(1),
-        ),
-    ]
+    [(args!["HGET", key, name], value), (args!["HPEXPIRETIME", key, "FIELDS", "1", name], deadline.times(1))]
 }

@@ -30,11 +30,7 @@ unsafe extern "C" fn reroute(filter: *mut RedisModuleCommandFilterCtx) {
         let name = host!(RedisModule_StringPtrLen(name, &raw mut length));
         let name = slice::from_raw_parts(name.cast::<u8>(), length);
         if name.eq_ignore_ascii_case(b"hget") || name.eq_ignore_ascii_case(b"hpexpire") {
-            let container = host!(RedisModule_CreateString(
-                ptr::null_mut(),
-                c"FLOOR".as_ptr(),
-                5
-            ));
+            let container = host!(RedisModule_CreateString(ptr::null_mut(), c"FLOOR".as_ptr(), 5));
             host!(RedisModule_CommandFilterArgInsert(filter, 0, container));
         }
     }
@@ -49,11 +45,7 @@ unsafe fn open(context: Context, key: Argument, right: u32, mode: u32) -> bool {
     unsafe {
         let name = host!(RedisModule_GetCurrentUserName(context));
         let user = host!(RedisModule_GetModuleUserFromUserName(name));
-        let allowed = host!(RedisModule_ACLCheckKeyPermissions(
-            user,
-            key,
-            right as c_int
-        )) == OK;
+        let allowed = host!(RedisModule_ACLCheckKeyPermissions(user, key, right as c_int)) == OK;
         host!(RedisModule_FreeModuleUser(user));
         host!(RedisModule_FreeString(context, name));
         if !allowed {
@@ -64,10 +56,7 @@ unsafe fn open(context: Context, key: Argument, right: u32, mode: u32) -> bool {
         let exists = host!(RedisModule_KeyType(handle)) != raw::REDISMODULE_KEYTYPE_EMPTY as c_int;
         host!(RedisModule_CloseKey(handle));
         if !exists {
-            host!(RedisModule_ReplyWithError(
-                context,
-                c"ERR no such key".as_ptr()
-            ));
+            host!(RedisModule_ReplyWithError(context, c"ERR no such key".as_ptr()));
         }
         exists
     }
@@ -80,17 +69,8 @@ unsafe extern "C" fn hget(context: Context, arguments: *mut Argument, count: c_i
         let &[_, _, key, _] = slice::from_raw_parts(arguments, count as usize) else {
             return host!(RedisModule_WrongArity(context));
         };
-        if open(
-            context,
-            key,
-            raw::REDISMODULE_CMD_KEY_ACCESS,
-            raw::REDISMODULE_READ,
-        ) {
-            host!(RedisModule_ReplyWithStringBuffer(
-                context,
-                VALUE.as_ptr(),
-                VALUE.count_bytes()
-            ));
+        if open(context, key, raw::REDISMODULE_CMD_KEY_ACCESS, raw::REDISMODULE_READ) {
+            host!(RedisModule_ReplyWithStringBuffer(context, VALUE.as_ptr(), VALUE.count_bytes()));
         }
     }
     OK
@@ -100,35 +80,20 @@ unsafe extern "C" fn hget(context: Context, arguments: *mut Argument, count: c_i
 unsafe extern "C" fn hpexpire(context: Context, arguments: *mut Argument, count: c_int) -> c_int {
     // SAFETY: the host passes a live context and `count` arguments; the format matches what follows it.
     unsafe {
-        let &[_, _, key, ttl, _, _, ref fields @ ..] =
-            slice::from_raw_parts(arguments, count as usize)
-        else {
+        let &[_, _, key, ttl, _, _, ref fields @ ..] = slice::from_raw_parts(arguments, count as usize) else {
             return host!(RedisModule_WrongArity(context));
         };
         let mut ms = 0;
         if host!(RedisModule_StringToLongLong(ttl, &raw mut ms)) != OK {
-            return host!(RedisModule_ReplyWithError(
-                context,
-                c"ERR not an integer".as_ptr()
-            ));
+            return host!(RedisModule_ReplyWithError(context, c"ERR not an integer".as_ptr()));
         }
-        if !open(
-            context,
-            key,
-            raw::REDISMODULE_CMD_KEY_UPDATE,
-            raw::REDISMODULE_WRITE,
-        ) {
+        if !open(context, key, raw::REDISMODULE_CMD_KEY_UPDATE, raw::REDISMODULE_WRITE) {
             return OK;
         }
         let deadline = ms.saturating_add(host!(RedisModule_Milliseconds()));
         host!(RedisModule_SignalModifiedKey(context, key));
         let class = raw::REDISMODULE_NOTIFY_HASH as c_int;
-        host!(RedisModule_NotifyKeyspaceEvent(
-            context,
-            class,
-            c"hexpire".as_ptr(),
-            key
-        ));
+        host!(RedisModule_NotifyKeyspaceEvent(context, class, c"hexpire".as_ptr(), key));
         host!(RedisModule_Replicate(
             context,
             c"FLOOR".as_ptr(),
@@ -165,15 +130,7 @@ pub unsafe extern "C" fn RedisModule_OnLoad(context: Context, _: *mut Argument, 
     unsafe {
         let name = c"floor".as_ptr();
         if raw::Export_RedisModule_Init(context, name, 1, raw::REDISMODULE_APIVER_1 as c_int) != OK
-            || host!(RedisModule_CreateCommand(
-                context,
-                name,
-                None,
-                c"".as_ptr(),
-                0,
-                0,
-                0
-            )) != OK
+            || host!(RedisModule_CreateCommand(context, name, None, c"".as_ptr(), 0, 0, 0)) != OK
         {
             return ERR;
         }
@@ -181,16 +138,7 @@ pub unsafe extern "C" fn RedisModule_OnLoad(context: Context, _: *mut Argument, 
         host!(RedisModule_SetModuleOptions(context, options));
         let parent = host!(RedisModule_GetCommand(context, name));
         for (name, handler, flags) in commands {
-            if host!(RedisModule_CreateSubcommand(
-                parent,
-                name.as_ptr(),
-                handler,
-                flags.as_ptr(),
-                2,
-                2,
-                1
-            )) != OK
-            {
+            if host!(RedisModule_CreateSubcommand(parent, name.as_ptr(), handler, flags.as_ptr(), 2, 2, 1)) != OK {
                 return ERR;
             }
         }

@@ -56,11 +56,7 @@ impl ReplicationStream {
         let snapshot_length = read_line(&mut link.stream).unwrap()[1..].parse().unwrap();
         let mut snapshot = link.stream.by_ref().take(snapshot_length);
         io::copy(&mut snapshot, &mut io::sink()).unwrap();
-        ReplicationStream {
-            link,
-            control: server.client(),
-            offset,
-        }
+        ReplicationStream { link, control: server.client(), offset }
     }
 
     /// The commands so far and not yet taken, but for `PING` and `REPLCONF`.

@@ -93,10 +93,7 @@ impl Client {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(patience()))?;
         stream.set_write_timeout(Some(patience()))?;
-        Ok(Client {
-            stream: BufReader::with_capacity(1 << 16, stream),
-            pushes: VecDeque::new(),
-        })
+        Ok(Client { stream: BufReader::with_capacity(1 << 16, stream), pushes: VecDeque::new() })
     }
 
     pub fn try_call(&mut self, command: impl Command) -> io::Result<Reply> {
@@ -155,11 +152,7 @@ impl Client {
             Some(start) => got.starts_with(start),
             None => got == expected,
         };
-        assert!(
-            matches,
-            "{:.300}\n     got: {got}\nexpected: {expected}",
-            command.line()
-        );
+        assert!(matches, "{:.300}\n     got: {got}\nexpected: {expected}", command.line());
     }
 
     /// Each line is `command -> reply` to [`Client::check`], or a command to [`Client::run`].

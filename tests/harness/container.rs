@@ -17,9 +17,8 @@ impl Container {
         // The colon of a registry's port is followed by a path.
         let tagged = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
         let (name, tag) = tagged.unwrap_or((image, "latest"));
-        let mut request = GenericImage::new(name, tag)
-            .with_mapped_port(port, 6379.tcp())
-            .with_host_config_modifier(|config| {
+        let mut request =
+            GenericImage::new(name, tag).with_mapped_port(port, 6379.tcp()).with_host_config_modifier(|config| {
                 let by_port = config.port_bindings.iter_mut().flat_map(|b| b.values_mut());
                 for binding in by_port.flatten().flatten() {
                     binding.host_ip = Some("127.0.0.1".into());
@@ -41,8 +40,6 @@ impl Container {
     }
 
     pub fn log(&self) -> Vec<u8> {
-        [self.0.stdout_to_vec(), self.0.stderr_to_vec()]
-            .map(Result::unwrap)
-            .concat()
+        [self.0.stdout_to_vec(), self.0.stderr_to_vec()].map(Result::unwrap).concat()
     }
 }

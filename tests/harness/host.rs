@@ -60,14 +60,8 @@ impl Host {
         let output = command.arg("--version").output();
         let output = output.unwrap_or_else(|error| panic!("cannot run {binary:?}: {error}"));
         let banner = String::from_utf8_lossy(&output.stdout);
-        let (kind, version) =
-            identify(&banner).unwrap_or_else(|| panic!("{command:?} is no server: {output:?}"));
-        Host {
-            kind,
-            version,
-            binary,
-            image,
-        }
+        let (kind, version) = identify(&banner).unwrap_or_else(|| panic!("{command:?} is no server: {output:?}"));
+        Host { kind, version, binary, image }
     }
 
     /// Whether the host has what this Redis version brought. Valkey forked from 7.2.

@@ -56,9 +56,7 @@ impl Reply {
             ("~", _) => Reply::Set(read_many(from, length()?)?),
             (">", _) => Reply::Push(read_many(from, length()?)?),
             ("%", _) => Reply::Map(
-                (0..length()?)
-                    .map(|_| Ok((Reply::read(from)?, Reply::read(from)?)))
-                    .collect::<io::Result<_>>()?,
+                (0..length()?).map(|_| Ok((Reply::read(from)?, Reply::read(from)?))).collect::<io::Result<_>>()?,
             ),
             _ => return Err(not_resp(&line)),
         })
@@ -111,9 +109,7 @@ impl Reply {
     pub fn pairs(&self) -> Vec<(Reply, Reply)> {
         match self {
             Reply::Map(pairs) => pairs.clone(),
-            _ => (self.items().chunks(2))
-                .map(|pair| (pair[0].clone(), pair[1].clone()))
-                .collect(),
+            _ => (self.items().chunks(2)).map(|pair| (pair[0].clone(), pair[1].clone())).collect(),
         }
     }
 
@@ -186,9 +182,7 @@ impl fmt::Display for Reply {
             Reply::Array(items) => write!(f, "{items:?}"),
             Reply::Set(items) => write!(f, "~{items:?}"),
             Reply::Push(items) => write!(f, ">{items:?}"),
-            Reply::Map(pairs) => (f.debug_map())
-                .entries(pairs.iter().map(|(key, value)| (key, value)))
-                .finish(),
+            Reply::Map(pairs) => (f.debug_map()).entries(pairs.iter().map(|(key, value)| (key, value))).finish(),
         }
     }
 }

@@ -337,32 +337,19 @@ impl Server {
         let settings = lines.flat_map(|line| shlex::split(&format!("--{line}")).unwrap());
         let args = settings.chain(builder.args.clone()).collect();
         let module = builder.module.then(module_path);
-        self.container = Some(Container::start(
-            image,
-            self.port(),
-            module.as_deref(),
-            args,
-        ));
+        self.container = Some(Container::start(image, self.port(), module.as_deref(), args));
         let is_running = || self.container.as_ref().is_some_and(Container::is_running);
         let outcome = self.wait_until_ready(0, is_running);
         outcome.inspect_err(|_| self.container = None)
     }
 
-    fn wait_until_ready(
-        &self,
-        earlier_log: usize,
-        mut is_running: impl FnMut() -> bool,
-    ) -> Result<(), String> {
+    fn wait_until_ready(&self, earlier_log: usize, mut is_running: impl FnMut() -> bool) -> Result<(), String> {
         let mut running = true;
         wait_until("the server is ready", || {
             running = is_running();
             !running || self.is_ready(earlier_log)
         });
-        if running {
-            Ok(())
-        } else {
-            Err(self.log().split_off(earlier_log))
-        }
+        if running { Ok(()) } else { Err(self.log().split_off(earlier_log)) }
     }
 
     fn is_ready(&self, earlier_log: usize) -> bool {
@@ -409,15 +396,11 @@ impl Drop for Server {
         let wrapped = !self.builder.wrapper().is_empty();
         let status = self.process.take().and_then(|mut process| {
             // A wrapper gives its verdict only when the server exits in good order.
-            if wrapped && !thread::panicking() {
-                Some(process.terminate())
-            } else {
-                process.exit_status()
-            }
+            if wrapped && !thread::panicking() { Some(process.terminate()) } else { process.exit_status() }
         });
         let log = self.log();
-        let crashed = status.is_some_and(|status| !status.success())
-            || CRASH_MARKS.iter().any(|mark| log.contains(mark));
+        let crashed =
+            status.is_some_and(|status| !status.success()) || CRASH_MARKS.iter().any(|mark| log.contains(mark));
         if crashed || thread::panicking() {
             eprintln!("--- server on port {}\n{}", self.port(), excerpt(&log));
         }

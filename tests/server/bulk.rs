@@ -21,13 +21,7 @@ const FILL: &str = "
 pub const FAR: i64 = 9_000_000_000_000;
 
 /// Gives each key the fields `f<n>`, with values of `size` bytes and the same deadline.
-pub fn fill(
-    client: &mut Client,
-    keys: &[impl ToString],
-    fields: Range<usize>,
-    size: usize,
-    deadline: i64,
-) {
+pub fn fill(client: &mut Client, keys: &[impl ToString], fields: Range<usize>, size: usize, deadline: i64) {
     let mut command = vec!["EVAL".into(), FILL.into(), keys.len().to_string()];
     command.extend(keys.iter().map(ToString::to_string));
     command.extend([fields.start, fields.end, size].map(|number| number.to_string()));

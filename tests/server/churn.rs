@@ -27,19 +27,11 @@ type Fault = (&'static str, fn(&mut Chain));
 const FAULTS: [Fault; 14] = [
     ("replica stopped and resumed", Chain::stall_replica),
     ("partial resync", Chain::resync_partly),
-    ("full resync from disk", |chain| {
-        chain.resync_fully("no", "disabled")
-    }),
-    ("full resync, diskless", |chain| {
-        chain.resync_fully("yes", "disabled")
-    }),
-    ("full resync, swapdb", |chain| {
-        chain.resync_fully("yes", "swapdb")
-    }),
+    ("full resync from disk", |chain| chain.resync_fully("no", "disabled")),
+    ("full resync, diskless", |chain| chain.resync_fully("yes", "disabled")),
+    ("full resync, swapdb", |chain| chain.resync_fully("yes", "swapdb")),
     ("full resync abandoned half-way", Chain::abandon_resync),
-    ("AOF rewrite with the RDB preamble", |chain| {
-        chain.rewrite_aofs("yes")
-    }),
+    ("AOF rewrite with the RDB preamble", |chain| chain.rewrite_aofs("yes")),
     ("AOF rewrite as commands", |chain| chain.rewrite_aofs("no")),
     ("clients paused", Chain::pause),
     ("FAILOVER", Chain::hand_over),
@@ -60,10 +52,7 @@ fn every_node_and_every_restart_holds_the_model_through_all_faults() {
         let mut faults = FAULTS;
         chain.rng.shuffle(&mut faults);
         for (name, strike) in faults {
-            println!(
-                "seed {seed}, round {round}, {:.1?}: {name}",
-                start.elapsed()
-            );
+            println!("seed {seed}, round {round}, {:.1?}: {name}", start.elapsed());
             chain.traffic.run(SPELL);
             strike(&mut chain);
             chain.check(Restarts::None);
@@ -74,11 +63,7 @@ fn every_node_and_every_restart_holds_the_model_through_all_faults() {
             break;
         }
     }
-    println!(
-        "\nNothing lost in {:.0?} with seed {seed}:\n{}",
-        start.elapsed(),
-        chain.traffic
-    );
+    println!("\nNothing lost in {:.0?} with seed {seed}:\n{}", start.elapsed(), chain.traffic);
     for (name, count) in struck {
         println!("{count:>9} × {name}");
     }
@@ -108,11 +93,7 @@ impl Chain {
         let replica = primary.start_replica();
         let chained = replica.start_replica();
         let traffic = Traffic::new(connect(&primary), 4, rng.fork());
-        let chain = Chain {
-            nodes: [primary, replica, chained],
-            traffic,
-            rng,
-        };
+        let chain = Chain { nodes: [primary, replica, chained], traffic, rng };
         chain.settle();
         chain
     }
@@ -182,16 +163,12 @@ impl Chain {
                  BGREWRITEAOF"
             ));
         }
-        (self.traffic).run_until("the AOFs are rewritten", || {
-            self.nodes.iter().all(aof_is_whole)
-        });
+        (self.traffic).run_until("the AOFs are rewritten", || self.nodes.iter().all(aof_is_whole));
     }
 
     fn pause(&mut self) {
         for mode in ["WRITE", "ALL"] {
-            self.nodes[0]
-                .client()
-                .run(format!("CLIENT PAUSE 150 {mode}"));
+            self.nodes[0].client().run(format!("CLIENT PAUSE 150 {mode}"));
             self.traffic.run(SPELL / 2);
         }
     }
@@ -263,29 +240,24 @@ impl Chain {
 
     fn choose_transfer(&self, diskless_sync: &str, diskless_load: &str) {
         for node in &self.nodes {
-            node.client().run(format!(
-                "CONFIG SET repl-diskless-sync {diskless_sync} repl-diskless-load {diskless_load}"
-            ));
+            node.client()
+                .run(format!("CONFIG SET repl-diskless-sync {diskless_sync} repl-diskless-load {diskless_load}"));
         }
     }
 
     /// Leaves the replica frozen, or it would connect again at once.
     fn cut_off_replica(&self) {
         self.nodes[1].freeze();
-        self.nodes[0]
-            .client()
-            .check("CLIENT KILL TYPE replica", "1");
+        self.nodes[0].client().check("CLIENT KILL TYPE replica", "1");
     }
 
     /// Thaws the replica, and waits for the kind of resync that `stat` counts.
     fn reconnect_replica(&mut self, stat: &str, before: i64) {
         let [primary, replica, _] = &self.nodes;
         replica.thaw();
-        self.traffic
-            .run_until(&format!("{stat} has grown and the link is up"), || {
-                primary.info("stats").int(stat) > before
-                    && replica.info("replication").text("master_link_status") == "up"
-            });
+        self.traffic.run_until(&format!("{stat} has grown and the link is up"), || {
+            primary.info("stats").int(stat) > before && replica.info("replication").text("master_link_status") == "up"
+        });
     }
 
     fn overrun_backlog(&self) {
@@ -294,10 +266,7 @@ impl Chain {
         primary.run("CONFIG SET repl-backlog-size 16kb");
         wait_until("the backlog has lost the replica's place", || {
             primary.run(["PUBLISH", "filler", &"x".repeat(50_000)]);
-            primary
-                .info("replication")
-                .int("repl_backlog_first_byte_offset")
-                > needed
+            primary.info("replication").int("repl_backlog_first_byte_offset") > needed
         });
         primary.run(format!("CONFIG SET repl-backlog-size {BACKLOG}"));
     }
@@ -351,11 +320,7 @@ impl Chain {
             self.traffic.verify(client, place);
             assert!(stream[index] == stream[0], "the stream differs on {place}");
             assert_eq!(digest[index], digest[0], "the digest differs on {place}");
-            assert_eq!(
-                client.info("stats").int("unexpected_error_replies"),
-                0,
-                "on {place}"
-            );
+            assert_eq!(client.info("stats").int("unexpected_error_replies"), 0, "on {place}");
         }
         clients[0].run("CONFIG SET hfe.active-expire yes");
     }
@@ -388,8 +353,7 @@ fn connect(node: &Server) -> Client {
 fn aof_is_whole(node: &Server) -> bool {
     let info = node.info("persistence");
     assert_eq!(info.text("aof_last_bgrewrite_status"), "ok");
-    info.int("aof_enabled") == 1
-        && info.int("aof_rewrite_in_progress") + info.int("aof_rewrite_scheduled") == 0
+    info.int("aof_enabled") == 1 && info.int("aof_rewrite_in_progress") + info.int("aof_rewrite_scheduled") == 0
 }
 
 /// New servers, one on a copy of the node's AOF and one on a copy of its RDB file.

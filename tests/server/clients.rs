@@ -23,11 +23,7 @@ fn run_redis_py(topology: &str, server: &Server) {
     python.arg(format!("{root}/tests/clients/redis_py.py"));
     let run = python.args([topology, &server.port().to_string()]).output();
     let run = run.unwrap();
-    assert!(
-        run.status.success(),
-        "{}",
-        String::from_utf8_lossy(&run.stderr)
-    );
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
 }
 
 #[test]
@@ -44,38 +40,22 @@ fn redis_rs_works_directly_and_in_transactions() -> RedisResult<()> {
         let c = &mut connection;
 
         let () = c.hset_multiple("k", &[("a", 1), ("b", 2), ("c", 3)])?;
-        assert_eq!(
-            c.hexpire("k", 1000, ExpireOption::NX, &["a", "none"]),
-            Ok([1, -2])
-        );
-        assert_eq!(
-            c.hpexpire("k", 1, ExpireOption::GT, &["a", "b"]),
-            Ok([0, 0])
-        );
-        assert_eq!(
-            c.hexpire_at("k", DEADLINE, ExpireOption::NONE, &["a", "b"]),
-            Ok([1, 1])
-        );
+        assert_eq!(c.hexpire("k", 1000, ExpireOption::NX, &["a", "none"]), Ok([1, -2]));
+        assert_eq!(c.hpexpire("k", 1, ExpireOption::GT, &["a", "b"]), Ok([0, 0]));
+        assert_eq!(c.hexpire_at("k", DEADLINE, ExpireOption::NONE, &["a", "b"]), Ok([1, 1]));
         assert_eq!(c.hexpire_time("k", &["a", "c"]), Ok([DEADLINE, -1]));
         assert_eq!(c.hpersist("k", &["b", "c"]), Ok([1, -1]));
         assert_eq!(c.httl("k", &["b", "none"]), Ok([-1, -2]));
         assert_eq!(c.hget_ex("k", "a", Expiry::PERSIST), Ok([1]));
         assert_eq!(c.hget_del("k", &["b", "none"]), Ok([Some(2), None]));
-        assert_eq!(
-            c.hgetall("k"),
-            Ok(BTreeMap::from(
-                [('a', 1), ('c', 3)].map(|(f, v)| (f.to_string(), v))
-            ))
-        );
+        assert_eq!(c.hgetall("k"), Ok(BTreeMap::from([('a', 1), ('c', 3)].map(|(f, v)| (f.to_string(), v)))));
 
         let options = HashFieldExpirationOptions::default()
             .set_existence_check(FieldExistenceCheck::FNX)
             .set_expiration(SetExpiry::EXAT(DEADLINE as u64));
         let mut transaction = redis::pipe();
         transaction.atomic().del("k").ignore();
-        transaction
-            .hset_ex("k", &options, &[("d", 4)])
-            .hincr("k", "d", 1);
+        transaction.hset_ex("k", &options, &[("d", 4)]).hincr("k", "d", 1);
         transaction.hpexpire_time("k", "d").del("k").ignore();
         assert_eq!(transaction.query(c), Ok((1, 5, [DEADLINE * 1000])));
     }

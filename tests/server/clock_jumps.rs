@@ -19,14 +19,8 @@ fn jump(server: &Server, offset: i64) {
     let next = server.dir().join("next-clock");
     fs::write(&next, format!("{offset:+}")).unwrap();
     fs::rename(next, server.dir().join("clock")).unwrap();
-    let time: i64 = server.client().run("TIME").items()[0]
-        .text()
-        .parse()
-        .unwrap();
-    assert!(
-        (time - now_ms() / 1000 - offset).abs() < HOUR / 10,
-        "the clock did not jump"
-    );
+    let time: i64 = server.client().run("TIME").items()[0].text().parse().unwrap();
+    assert!((time - now_ms() / 1000 - offset).abs() < HOUR / 10, "the clock did not jump");
 }
 
 #[test]
@@ -63,10 +57,7 @@ fn after_a_jump_back_deadlines_stand_and_the_sweep_goes_on() {
     assert_eq!(figure(&mut client, "hfe_oldest_overdue_ms"), 0);
 
     jump(&server, 0);
-    client.check(
-        "HFE.GET k FIELDS 3 kept gone brief",
-        format!("[['1', {deadline}], nil, nil]"),
-    );
+    client.check("HFE.GET k FIELDS 3 kept gone brief", format!("[['1', {deadline}], nil, nil]"));
     jump(&server, 2 * HOUR);
     client.wait_for("EXISTS k", "0");
 }

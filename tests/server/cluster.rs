@@ -36,9 +36,7 @@ fn fields_expire_once_while_a_hash_and_its_stream_are_on_different_nodes() {
     for streams_first in [true, false] {
         traffic.run(800);
         let (from, to) = if streams_first { (0, 1) } else { (1, 0) };
-        under_load(&mut traffic, || {
-            cluster.migrate_slowly(from, to, streams_first)
-        });
+        under_load(&mut traffic, || cluster.migrate_slowly(from, to, streams_first));
         cluster.check(&mut traffic);
     }
     cluster.check_transactions();
@@ -48,10 +46,7 @@ fn fields_expire_once_while_a_hash_and_its_stream_are_on_different_nodes() {
 fn atomic_slot_migration_loses_nothing() {
     let under_test = Host::under_test();
     let atomic = under_test.at_least_redis(8, 4) || under_test.at_least_valkey(9, 0);
-    let Some(host) = atomic
-        .then(|| under_test.clone())
-        .or_else(|| Host::peer("valkey-9.1"))
-    else {
+    let Some(host) = atomic.then(|| under_test.clone()).or_else(|| Host::peer("valkey-9.1")) else {
         return;
     };
     let (cluster, mut traffic) = Cluster::start_on(&host, 3);
@@ -95,15 +90,9 @@ impl Cluster {
         ));
         let primaries: Vec<_> = (0..3).map(|_| builder.start()).collect();
         let replicas = (0..3).map(|_| Some(builder.start())).collect();
-        let slots = primaries[0]
-            .client()
-            .pipeline((0..TAGS).map(|tag| format!("CLUSTER KEYSLOT {tag}")));
+        let slots = primaries[0].client().pipeline((0..TAGS).map(|tag| format!("CLUSTER KEYSLOT {tag}")));
         let slots = slots.iter().map(Reply::int).collect();
-        let cluster = Cluster {
-            primaries,
-            replicas,
-            slots,
-        };
+        let cluster = Cluster { primaries, replicas, slots };
         cluster.form();
         // The last primary never dies, so it can always be asked for the way.
         let router = Router::new(cluster.primaries[2].port());
@@ -111,9 +100,7 @@ impl Cluster {
     }
 
     fn form(&self) {
-        let idle: Vec<_> = (0..SLOTS)
-            .filter(|slot| !self.slots.contains(slot))
-            .collect();
+        let idle: Vec<_> = (0..SLOTS).filter(|slot| !self.slots.contains(slot)).collect();
         let shares = self.slots.chunks(TAGS * 3 / 4).chain([&idle[..]]);
         for (index, (primary, share)) in self.primaries.iter().zip(shares).enumerate() {
             let share: Vec<_> = share.iter().map(i64::to_string).collect();
@@ -125,19 +112,11 @@ impl Cluster {
             ));
         }
         for (index, node) in self.nodes().enumerate() {
-            let meet = |other: &Server| {
-                format!(
-                    "CLUSTER MEET 127.0.0.1 {} {}",
-                    other.port(),
-                    other.bus_port()
-                )
-            };
+            let meet = |other: &Server| format!("CLUSTER MEET 127.0.0.1 {} {}", other.port(), other.bus_port());
             node.client().pipeline(self.nodes().take(index).map(meet));
         }
         for (primary, replica) in self.pairs() {
-            replica
-                .client()
-                .wait_for(format!("CLUSTER REPLICATE {}", id(primary)), "OK");
+            replica.client().wait_for(format!("CLUSTER REPLICATE {}", id(primary)), "OK");
         }
         self.catch_up();
         self.wait_for_agreement();
@@ -153,8 +132,7 @@ impl Cluster {
     }
 
     fn catch_up(&self) {
-        self.pairs()
-            .for_each(|(primary, replica)| replica.catch_up_with(primary));
+        self.pairs().for_each(|(primary, replica)| replica.catch_up_with(primary));
     }
 
     /// Until all nodes have the same epoch, and name the same live owner for each busy slot.
@@ -173,10 +151,7 @@ impl Cluster {
 
     fn busy_slots_of(&self, node: &Server) -> Vec<i64> {
         let owned = self.slots.iter().zip(owners(node));
-        owned
-            .filter(|(_, port)| *port == node.port())
-            .map(|(slot, _)| *slot)
-            .collect()
+        owned.filter(|(_, port)| *port == node.port()).map(|(slot, _)| *slot).collect()
     }
 
     fn reshard(&self, from: usize, to: usize) {
@@ -184,14 +159,9 @@ impl Cluster {
         let cli = |action: &str, options: &str| {
             let mut cli = process::Command::new(from.host().tool("cli"));
             cli.args(["--cluster", action, &format!("127.0.0.1:{}", from.port())]);
-            cli.args(options.split_whitespace())
-                .stdin(Stdio::null())
-                .output()
-                .unwrap()
+            cli.args(options.split_whitespace()).stdin(Stdio::null()).output().unwrap()
         };
-        wait_until("redis-cli finds the cluster sound", || {
-            cli("check", "").status.success()
-        });
+        wait_until("redis-cli finds the cluster sound", || cli("check", "").status.success());
         let left = self.busy_slots_of(from).len() - 4;
         let (source, target) = (id(from), id(to));
         let output = cli(
@@ -200,11 +170,7 @@ impl Cluster {
                 "--cluster-from {source} --cluster-to {target} --cluster-slots 4 --cluster-pipeline 1 --cluster-yes"
             ),
         );
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stdout)
-        );
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
         self.wait_for_agreement();
         assert_eq!(self.busy_slots_of(from).len(), left);
     }
@@ -220,11 +186,7 @@ impl Cluster {
             source.run(format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
         }
         let mut migrate = |wanted: &dyn Fn(&str) -> bool| {
-            let listings = source.pipeline(
-                slots
-                    .iter()
-                    .map(|slot| format!("CLUSTER GETKEYSINSLOT {slot} 100")),
-            );
+            let listings = source.pipeline(slots.iter().map(|slot| format!("CLUSTER GETKEYSINSLOT {slot} 100")));
             let keys = listings.iter().flat_map(Reply::items).map(Reply::text);
             let keys: Vec<_> = keys.filter(|key| wanted(key)).collect();
             for key in &keys {
@@ -251,16 +213,11 @@ impl Cluster {
         // Fields must fall due on the target before the slots are its own.
         from.client().run("CONFIG SET rdb-key-save-delay 20000");
         if from.host().at_least_valkey(9, 0) {
-            from.client().run(format!(
-                "CLUSTER MIGRATESLOTS SLOTSRANGE{ranges} NODE {}",
-                id(to)
-            ));
+            from.client().run(format!("CLUSTER MIGRATESLOTS SLOTSRANGE{ranges} NODE {}", id(to)));
         } else {
             to.client().run(format!("CLUSTER MIGRATION IMPORT{ranges}"));
         }
-        wait_until("the source has given up the slots", || {
-            self.busy_slots_of(from).len() == 1
-        });
+        wait_until("the source has given up the slots", || self.busy_slots_of(from).len() == 1);
         self.wait_for_agreement();
     }
 
@@ -268,9 +225,7 @@ impl Cluster {
         self.catch_up();
         self.primaries[index].kill();
         self.primaries[index] = self.replicas[index].take().unwrap();
-        self.primaries[index]
-            .client()
-            .run("CLUSTER FAILOVER TAKEOVER");
+        self.primaries[index].client().run("CLUSTER FAILOVER TAKEOVER");
         self.wait_for_agreement();
     }
 
@@ -305,14 +260,8 @@ impl Cluster {
         let ours = |words: &&Vec<String>| words.iter().any(|word| word.eq_ignore_ascii_case("HFE"));
         assert!(transactions.iter().any(|words| ours(&words)));
         for words in transactions.iter().filter(ours) {
-            let tags = words
-                .iter()
-                .filter_map(|word| word.split(['{', '}']).nth(1));
-            assert_eq!(
-                tags.collect::<BTreeSet<_>>().len(),
-                1,
-                "crosses slots: {words:?}"
-            );
+            let tags = words.iter().filter_map(|word| word.split(['{', '}']).nth(1));
+            assert_eq!(tags.collect::<BTreeSet<_>>().len(), 1, "crosses slots: {words:?}");
         }
     }
 }
@@ -323,9 +272,7 @@ fn id(node: &Server) -> String {
 
 /// The port that `node` takes for the owner of each hash tag, or 0.
 fn owners(node: &Server) -> Vec<u16> {
-    let replies = node
-        .client()
-        .pipeline((0..TAGS).map(|tag| format!("EXISTS {tag}")));
+    let replies = node.client().pipeline((0..TAGS).map(|tag| format!("EXISTS {tag}")));
     let owner = |reply: &Reply| match reply {
         Reply::Int(_) => node.port(),
         _ => redirect(reply, "MOVED").unwrap_or(0),
@@ -334,13 +281,7 @@ fn owners(node: &Server) -> Vec<u16> {
 }
 
 fn redirect(reply: &Reply, kind: &str) -> Option<u16> {
-    reply
-        .error()?
-        .strip_prefix(kind)?
-        .rsplit(':')
-        .next()?
-        .parse()
-        .ok()
+    reply.error()?.strip_prefix(kind)?.rsplit(':').next()?.parse().ok()
 }
 
 /// The words of each transaction.
@@ -369,11 +310,7 @@ struct Router {
 
 impl Router {
     fn new(home: u16) -> Router {
-        Router {
-            home,
-            places: HashMap::new(),
-            clients: HashMap::new(),
-        }
+        Router { home, places: HashMap::new(), clients: HashMap::new() }
     }
 }
 
@@ -383,26 +320,15 @@ impl Link for Router {
         let (mut asked, mut outcome) = (None, None);
         wait_until("a node serves the key", || {
             let port = asked.unwrap_or(*place);
-            let client = self
-                .clients
-                .entry(port)
-                .or_insert_with(|| Client::try_connect(port).unwrap());
+            let client = self.clients.entry(port).or_insert_with(|| Client::try_connect(port).unwrap());
             let asking = asked.map(|_| "ASKING");
-            let mut replies = client.pipeline(
-                asking
-                    .into_iter()
-                    .chain(commands.iter().map(String::as_str)),
-            );
+            let mut replies = client.pipeline(asking.into_iter().chain(commands.iter().map(String::as_str)));
             let find = |kind| replies.iter().find_map(|reply| redirect(reply, kind));
             asked = find("ASK");
             if let Some(owner) = find("MOVED") {
                 *place = owner;
             } else if asked.is_none() {
-                outcome = replies
-                    .iter()
-                    .find(|reply| is_refusal(reply))
-                    .cloned()
-                    .or(replies.pop());
+                outcome = replies.iter().find(|reply| is_refusal(reply)).cloned().or(replies.pop());
             }
             outcome.is_some()
         });

@@ -46,17 +46,9 @@ impl Bench {
         let mut value = client.run("DUMP k").bytes().to_vec();
         value.truncate(value.len() - CHECKSUM);
         let version = value.split_off(value.len() - RDB_VERSION);
-        let mut bench = Bench {
-            client,
-            value,
-            version,
-            server,
-        };
+        let mut bench = Bench { client, value, version, server };
         bench.client.run("DEL k");
-        assert!(
-            bench.accepts(&bench.value.clone()),
-            "undamaged, it must load"
-        );
+        assert!(bench.accepts(&bench.value.clone()), "undamaged, it must load");
         bench
     }
 
@@ -91,20 +83,11 @@ fn exercise_and_delete(client: &mut Client) {
     let count = fields.len().to_string();
     let with_fields = |start: &[&str]| {
         let start = start.iter().map(|word| word.as_bytes());
-        start
-            .chain(fields.iter().map(Reply::bytes))
-            .map(<[u8]>::to_vec)
-            .collect::<Vec<_>>()
+        start.chain(fields.iter().map(Reply::bytes)).map(<[u8]>::to_vec).collect::<Vec<_>>()
     };
     if !fields.is_empty() {
         let times = client.run(with_fields(&["HPEXPIRETIME", "k", "FIELDS", &count]));
-        assert!(
-            times
-                .items()
-                .iter()
-                .all(|time| (-1..1 << 46).contains(&time.int())),
-            "{times}"
-        );
+        assert!(times.items().iter().all(|time| (-1..1 << 46).contains(&time.int())), "{times}");
         client.check(with_fields(&["HDEL", "k"]), &count);
     }
     // Altered deadlines may have passed.
@@ -118,11 +101,7 @@ fn a_dump_that_is_cut_anywhere_is_refused() {
         let value = bench.value.clone();
         // The host reads on into the dump's trailer, where a zero can pass for the end marker.
         for length in (1..value.len() - 1).step_by(step) {
-            assert!(
-                !bench.accepts(&value[..length]),
-                "cut to {length} of {}",
-                value.len()
-            );
+            assert!(!bench.accepts(&value[..length]), "cut to {length} of {}", value.len());
         }
     }
 }
@@ -150,10 +129,7 @@ fn a_huge_length_or_count_anywhere_allocates_nothing() {
         for (continued, last) in [(4, 0x03), (8, 0x7f), (11, 0x7f)] {
             let mut value = bench.value.clone();
             let huge = std::iter::repeat_n(0xff, continued).chain([last]);
-            value[index..]
-                .iter_mut()
-                .zip(huge)
-                .for_each(|(byte, new)| *byte = new);
+            value[index..].iter_mut().zip(huge).for_each(|(byte, new)| *byte = new);
             bench.accepts(&value);
         }
     }
@@ -205,9 +181,7 @@ fn a_damaged_rdb_file_stops_the_start_or_holds_a_sound_hash() {
         let builder = Server::builder().file("dump.rdb", sealed(bytes.to_vec()));
         // A crash during the start fails the test too.
         let started = builder.try_start();
-        started
-            .map(|server| exercise_and_delete(&mut server.client()))
-            .is_ok()
+        started.map(|server| exercise_and_delete(&mut server.client())).is_ok()
     };
     assert!(loads(&file));
     for length in (start + 10..file.len() - 20).step_by(60) {

@@ -3,9 +3,7 @@
 //! The sweep is off until a test turns it on.
 
 use crate::harness::{Client, Server, now_ms, wait_past};
-use crate::support::{
-    at_once, figure, make_stale, numbered_fields, outlive, sweep, unswept_server, wait_for_figure,
-};
+use crate::support::{at_once, figure, make_stale, numbered_fields, outlive, sweep, unswept_server, wait_for_figure};
 
 fn long_value() -> String {
     "x".repeat(200)
@@ -60,10 +58,7 @@ fn counting_fields_leaves_out_expired_ones_and_deletes_none() {
 
 #[test]
 fn incrementing_an_expired_field_starts_a_new_one() {
-    for (increment, value) in [
-        ("HINCRBY k a 5 -> 5", "'5'"),
-        ("HINCRBYFLOAT k a 0.5 -> '0.5'", "'0.5'"),
-    ] {
+    for (increment, value) in [("HINCRBY k a 5 -> 5", "'5'"), ("HINCRBYFLOAT k a 0.5 -> '0.5'", "'0.5'")] {
         let (_server, mut client) = unswept();
         make_stale(&mut client);
         client.session(increment);
@@ -211,10 +206,7 @@ fn a_read_that_meets_the_last_field_expired_raises_hexpired_and_del() {
 fn a_write_that_its_condition_stops_still_expires_the_fields_that_it_names() {
     let (server, mut client) = unswept();
     let mut events = server.events();
-    for write in [
-        "HSETEX k FXX EX 60 FIELDS 1 a 5",
-        "HSETEX k FNX EX 60 FIELDS 2 a 5 b 6",
-    ] {
+    for write in ["HSETEX k FXX EX 60 FIELDS 1 a 5", "HSETEX k FNX EX 60 FIELDS 2 a 5 b 6"] {
         make_stale(&mut client);
         events.take();
         client.check(write, "0");
@@ -229,12 +221,7 @@ fn a_ttl_in_seconds_counts_from_the_millisecond_of_the_call() {
     client.run("HSET k a 1");
     wait_past(now_ms() / 1000 * 1000 + 900);
     let before = now_ms();
-    let replies = client.pipeline([
-        "MULTI",
-        "HEXPIRE k 1 FIELDS 1 a",
-        "HPEXPIRETIME k FIELDS 1 a",
-        "EXEC",
-    ]);
+    let replies = client.pipeline(["MULTI", "HEXPIRE k 1 FIELDS 1 a", "HPEXPIRETIME k FIELDS 1 a", "EXEC"]);
     let deadline = replies[3].items()[1].items()[0].int();
     assert!((before..=now_ms()).contains(&(deadline - 1000)));
 
@@ -298,11 +285,7 @@ mod binary_only {
     impl Pair {
         fn start() -> Pair {
             let (primary, client) = unswept();
-            Pair {
-                replica: primary.start_replica(),
-                primary,
-                client,
-            }
+            Pair { replica: primary.start_replica(), primary, client }
         }
 
         fn stale() -> Pair {
@@ -419,11 +402,7 @@ mod binary_only {
                  HPEXPIRE k 20 FIELDS 1 a
                  {persist} FIELDS 1 a"
             );
-            at_once(
-                &mut server.client(),
-                &writes,
-                &format!("[1, [1], [{reply}]]"),
-            );
+            at_once(&mut server.client(), &writes, &format!("[1, [1], [{reply}]]"));
             server.kill();
             outlive(20);
             server.restart();

@@ -51,13 +51,7 @@ fn a_read_has_the_expired_field_that_it_meets_deleted_and_no_other() {
 fn a_write_to_a_hash_whose_fields_all_expired_acts_on_a_new_key() {
     let server = unswept_server();
     let mut client = server.client();
-    for write in [
-        "HSET k a 5",
-        "HSET k c 5",
-        "HSETNX k a 5",
-        "HINCRBY k c 5",
-        "HSETEX k FNX EX 1000 FIELDS 1 c 5",
-    ] {
+    for write in ["HSET k a 5", "HSET k c 5", "HSETNX k a 5", "HINCRBY k c 5", "HSETEX k FNX EX 1000 FIELDS 1 c 5"] {
         client.session(
             "DEL k
              HSETEX k PX 20 FIELDS 2 a 1 b 2
@@ -195,11 +189,7 @@ fn info_counts_hashes_fields_and_expiries() {
     );
     let figures = |names: [&str; 3]| names.map(|name| server.info("hfe").int(name));
     let held = ["hfe_hashes", "hfe_fields", "hfe_fields_with_ttl"];
-    let expired = [
-        "hfe_expired_fields",
-        "hfe_expired_fields_active",
-        "hfe_expired_fields_lazy",
-    ];
+    let expired = ["hfe_expired_fields", "hfe_expired_fields_active", "hfe_expired_fields_lazy"];
     assert_eq!((figures(held), figures(expired)), ([2, 6, 5], [0, 0, 0]));
 
     outlive(20);

@@ -14,12 +14,7 @@ fn entries(client: &mut Client, stream: &str) -> Vec<String> {
         let parts = ["key", "field", "value"].map(|name| entry.items()[1].get(name).unwrap());
         parts.map(|part| part.text()).join(" ")
     };
-    client
-        .run(["XRANGE", stream, "-", "+"])
-        .items()
-        .iter()
-        .map(describe)
-        .collect()
+    client.run(["XRANGE", stream, "-", "+"]).items().iter().map(describe).collect()
 }
 
 #[test]
@@ -27,16 +22,7 @@ fn an_entry_has_the_key_the_field_its_value_and_its_deadline_in_any_bytes() {
     let server = streaming();
     let mut client = server.client();
     client.run("MULTI");
-    client.run([
-        &b"HSETEX"[..],
-        b"k\xff",
-        b"PX",
-        b"5",
-        b"FIELDS",
-        b"1",
-        b"",
-        b"\0\r\n",
-    ]);
+    client.run([&b"HSETEX"[..], b"k\xff", b"PX", b"5", b"FIELDS", b"1", b"", b"\0\r\n"]);
     client.run([&b"HPEXPIRETIME"[..], b"k\xff", b"FIELDS", b"1", b""]);
     let deadline = client.run("EXEC").items()[1].items()[0].int();
     outlive(5);
@@ -101,11 +87,7 @@ fn deletions_are_no_expiries() {
 
 #[test]
 fn an_entry_is_replicated_with_its_id_in_one_transaction_with_its_hdel() {
-    for finder in [
-        "CONFIG SET hfe.active-expire yes",
-        "HGET k a",
-        "HEXPIRE k 100 FIELDS 1 a",
-    ] {
+    for finder in ["CONFIG SET hfe.active-expire yes", "HGET k a", "HEXPIRE k 100 FIELDS 1 a"] {
         let server = streaming();
         let mut client = server.client();
         make_stale(&mut client);
@@ -119,42 +101,29 @@ fn an_entry_is_replicated_with_its_id_in_one_transaction_with_its_hdel() {
             panic!("{finder}: {lines:?}");
         };
         assert_eq!([multi, hdel, exec], ["MULTI", "HDEL k a", "EXEC"]);
-        assert!(
-            xadd.starts_with(&format!("XADD gone {id} key k ")),
-            "{xadd}"
-        );
+        assert!(xadd.starts_with(&format!("XADD gone {id} key k ")), "{xadd}");
     }
 }
 
 #[test]
 fn a_blocked_consumer_wakes() {
-    for finder in [
-        "CONFIG SET hfe.active-expire yes",
-        "HGET k a",
-        "HSET k a new",
-    ] {
+    for finder in ["CONFIG SET hfe.active-expire yes", "HGET k a", "HSET k a new"] {
         let server = streaming();
         let (mut client, mut consumer) = (server.client(), server.client());
         make_stale(&mut client);
         client.run("XGROUP CREATE gone workers $ MKSTREAM");
         consumer.send("XREADGROUP GROUP workers me BLOCK 0 STREAMS gone >");
-        wait_until("the consumer blocks", || {
-            client.info("clients").int("blocked_clients") == 1
-        });
+        wait_until("the consumer blocks", || client.info("clients").int("blocked_clients") == 1);
         // No command follows, so none can wake the consumer in the module's stead.
         client.run(finder);
         let delivery = consumer.read().to_string();
-        assert!(
-            delivery.contains("'key', 'k', 'field', 'a', 'value', '1'"),
-            "{finder}: {delivery}"
-        );
+        assert!(delivery.contains("'key', 'k', 'field', 'a', 'value', '1'"), "{finder}: {delivery}");
     }
 }
 
 #[test]
 fn each_key_goes_to_the_stream_of_its_pattern_in_its_own_db() {
-    let server =
-        Server::with("hfe.active-expire no\nhfe.expiry-streams \"job:* jobs user:? users\"");
+    let server = Server::with("hfe.active-expire no\nhfe.expiry-streams \"job:* jobs user:? users\"");
     let mut client = server.client();
     client.run("SELECT 2");
     for key in ["job:1", "user:2", "user:33"] {
@@ -207,19 +176,14 @@ fn the_stream_is_capped_only_when_asked() {
     for (maxlen, lengths) in [(0, 3000..=3000), (500, 500..=600)] {
         let server = streaming();
         let mut client = server.client();
-        client.run(format!(
-            "CONFIG SET hfe.expiry-stream-maxlen {maxlen} stream-node-max-entries 100"
-        ));
+        client.run(format!("CONFIG SET hfe.expiry-stream-maxlen {maxlen} stream-node-max-entries 100"));
         for key in ["k1", "k2", "k3"] {
             client.run(format!("HSETEX {key} PX 1 {}", numbered_fields(1000)));
         }
         outlive(1);
         sweep(&mut client);
         let length = client.run("XLEN gone").int();
-        assert!(
-            lengths.contains(&length),
-            "{length} entries under a cap of {maxlen}"
-        );
+        assert!(lengths.contains(&length), "{length} entries under a cap of {maxlen}");
     }
 }
 
@@ -229,11 +193,7 @@ fn a_change_of_the_setting_applies_at_once_and_a_wrong_one_not_at_all() {
     let mut client = server.client();
     for (setting, reply, expected) in [
         ("hfe.expiry-streams 'k* other'", "OK", [0, 1]),
-        (
-            "hfe.expiry-streams 'k* gone odd'",
-            "(error) ERR ...",
-            [0, 2],
-        ),
+        ("hfe.expiry-streams 'k* gone odd'", "(error) ERR ...", [0, 2]),
         ("hfe.expiry-stream-maxlen -1", "(error) ERR ...", [0, 3]),
         ("hfe.expiry-streams ''", "OK", [0, 3]),
     ] {
@@ -250,9 +210,7 @@ mod binary_only {
 
     #[test]
     fn in_a_cluster_a_stream_needs_the_tag_and_takes_the_slot_of_the_key() {
-        let untagged = Server::builder()
-            .cluster()
-            .config("hfe.expiry-streams \"* gone\"");
+        let untagged = Server::builder().cluster().config("hfe.expiry-streams \"* gone\"");
         let log = untagged.try_start().err().unwrap();
         assert!(log.contains("{tag}"), "{log}");
 
@@ -274,8 +232,7 @@ mod binary_only {
             client.run(format!("HSETEX {key} PX 1 FIELDS 1 a 1"));
             client.wait_for(["EXISTS", key], "0");
         }
-        let reported =
-            ["hfe_stream_entries", "hfe_stream_errors"].map(|name| figure(&mut client, name));
+        let reported = ["hfe_stream_entries", "hfe_stream_errors"].map(|name| figure(&mut client, name));
         assert_eq!(reported.iter().sum::<i64>(), 4);
     }
 }

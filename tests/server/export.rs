@@ -17,13 +17,7 @@ fn populate(server: &Server) {
     let mut client = server.client();
     for db in DBS {
         client.run(format!("SELECT {db}"));
-        fill(
-            &mut client,
-            &names("k", SMALL_KEYS),
-            0..3,
-            5,
-            FAR + i64::from(db),
-        );
+        fill(&mut client, &names("k", SMALL_KEYS), 0..3, 5, FAR + i64::from(db));
         fill(&mut client, &["large"], 0..3000, 5, FAR);
         fill(&mut client, &["large", "k1"], 3..5, 5000, FAR + 1000);
         client.session(format!(
@@ -67,14 +61,8 @@ fn assert_holds(server: &Server, expected: &[Reply]) {
 
 /// Keeps TTLs where the host can.
 fn start_export(server: &Server) {
-    let option = if server.host().has_field_ttls() {
-        ""
-    } else {
-        "DROPTTL"
-    };
-    server
-        .client()
-        .check(format!("HFE.EXPORTALL {option}"), "OK");
+    let option = if server.host().has_field_ttls() { "" } else { "DROPTTL" };
+    server.client().check(format!("HFE.EXPORTALL {option}"), "OK");
 }
 
 fn finish_export(server: &Server) {
@@ -173,10 +161,7 @@ fn exportall_keeps_the_writes_that_arrive_meanwhile() {
     start_export(&server);
     write(&mut server.client());
     finish_export(&server);
-    assert_holds(
-        &server,
-        &contents(&undisturbed, server.host().has_field_ttls()),
-    );
+    assert_holds(&server, &contents(&undisturbed, server.host().has_field_ttls()));
     let exported = figure(&mut server.client(), "hfe_exported_hashes");
     assert_eq!(exported as usize, DBS.len() * (SMALL_KEYS + 1));
 }
@@ -201,9 +186,7 @@ mod binary_only {
         if host.has_field_ttls() {
             return Vec::from_iter(Host::peer("redis-7.2").map(|old| (old, host.clone())));
         }
-        let newer = ["redis-8.8", "valkey-9.1"]
-            .into_iter()
-            .filter_map(Host::peer);
+        let newer = ["redis-8.8", "valkey-9.1"].into_iter().filter_map(Host::peer);
         newer.map(|new| (host.clone(), new)).collect()
     }
 
@@ -215,9 +198,7 @@ mod binary_only {
         let expected = contents(&primary, primary.host().has_field_ttls());
         start_export(&primary);
         let mut client = primary.client();
-        wait_until("the export has begun", || {
-            figure(&mut client, "hfe_exported_hashes") > 0
-        });
+        wait_until("the export has begun", || figure(&mut client, "hfe_exported_hashes") > 0);
         primary.kill();
         primary.launch(&[]);
         assert_holds(&primary, &expected);
@@ -247,17 +228,12 @@ mod binary_only {
             finish_export(&upgraded);
             assert_holds(&reopen_without_module(&upgraded), &expected);
 
-            upgraded
-                .client()
-                .run("CONFIG SET aof-use-rdb-preamble no appendonly yes");
+            upgraded.client().run("CONFIG SET aof-use-rdb-preamble no appendonly yes");
             upgraded.rewrite_aof();
             upgraded.stop();
             let aofs = upgraded.dir().display().to_string();
             let bare = Server::builder().host(&new).without_module();
-            assert_holds(
-                &bare.args(&["--appendonly", "yes", "--dir", &aofs]).start(),
-                &expected,
-            );
+            assert_holds(&bare.args(&["--appendonly", "yes", "--dir", &aofs]).start(), &expected);
         }
     }
 

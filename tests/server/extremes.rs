@@ -15,17 +15,10 @@ pub fn capped(config: &str, megabytes: usize, cpu_seconds: usize) -> Server {
     if env::var_os("HFE_WRAPPER").is_some() {
         return server;
     }
-    for (resource, most) in [
-        (libc::RLIMIT_DATA, megabytes * MB),
-        (libc::RLIMIT_CPU, cpu_seconds),
-    ] {
-        let limit = libc::rlimit {
-            rlim_cur: most as u64,
-            rlim_max: most as u64,
-        };
+    for (resource, most) in [(libc::RLIMIT_DATA, megabytes * MB), (libc::RLIMIT_CPU, cpu_seconds)] {
+        let limit = libc::rlimit { rlim_cur: most as u64, rlim_max: most as u64 };
         // SAFETY: `limit` outlives the call, and the old limit is not asked for.
-        let status =
-            unsafe { libc::prlimit(server.pid() as i32, resource, &limit, ptr::null_mut()) };
+        let status = unsafe { libc::prlimit(server.pid() as i32, resource, &limit, ptr::null_mut()) };
         assert_eq!(status, 0, "{}", io::Error::last_os_error());
     }
     server
@@ -85,10 +78,7 @@ fn hrandfield_gives_ten_million_fields() {
     let server = capped("", 1024, 30);
     let mut client = server.client();
     client.run("HSETEX k EX 1000 FIELDS 2 a 1 b 2");
-    assert_eq!(
-        client.run("HRANDFIELD k -10000000").items().len(),
-        10_000_000
-    );
+    assert_eq!(client.run("HRANDFIELD k -10000000").items().len(), 10_000_000);
 }
 
 /// Bytes that do not compress to nothing, and differ from one end to the other.
@@ -108,18 +98,7 @@ fn a_field_and_a_value_of_100_mb_are_replicated_saved_and_expired() {
     let primary = capped(config, 3072, 60);
     let (replica, big) = (primary.start_replica(), noise(100 * MB));
     let mut client = primary.client();
-    client.run([
-        &b"HSETEX"[..],
-        b"k",
-        b"EX",
-        b"1000",
-        b"FIELDS",
-        b"2",
-        b"a",
-        &big,
-        &big,
-        b"b",
-    ]);
+    client.run([&b"HSETEX"[..], b"k", b"EX", b"1000", b"FIELDS", b"2", b"a", &big, &big, b"b"]);
     let holds_both = |client: &mut Client| {
         let values = client.run([&b"HMGET"[..], b"k", b"a", &big]);
         values.items()[0].bytes() == big && values.items()[1] == "'b'"
@@ -141,16 +120,7 @@ fn a_field_and_a_value_of_100_mb_are_replicated_saved_and_expired() {
 fn a_value_may_be_as_long_as_the_host_accepts() {
     let server = capped("", 4096, 60);
     let (mut client, big) = (server.client(), vec![b'v'; 512 * MB]);
-    client.run([
-        &b"HSETEX"[..],
-        b"k",
-        b"EX",
-        b"1000",
-        b"FIELDS",
-        b"1",
-        b"a",
-        &big,
-    ]);
+    client.run([&b"HSETEX"[..], b"k", b"EX", b"1000", b"FIELDS", b"1", b"a", &big]);
     client.run("DEBUG RELOAD");
     client.check("HSTRLEN k a", big.len().to_string());
 }
@@ -178,10 +148,7 @@ fn one_command_takes_a_million_fields() {
         let right = reply.items().iter().filter(|item| **item == each.as_str());
         assert_eq!(right.count(), COUNT, "{start}");
         replica.catch_up_with(&primary);
-        assert_eq!(
-            replica.client().run("DEBUG DIGEST"),
-            client.run("DEBUG DIGEST")
-        );
+        assert_eq!(replica.client().run("DEBUG DIGEST"), client.run("DEBUG DIGEST"));
     }
     client.check("EXISTS k", "0");
 }
@@ -193,13 +160,7 @@ fn one_hash_takes_ten_million_fields_and_sweeps_them() {
     let server = capped("hfe.active-expire no\nactive-expire-effort 10", 1024, 120);
     let mut client = server.client();
     for start in (0..COUNT).step_by(100_000) {
-        fill(
-            &mut client,
-            &["k"],
-            start..start + 100_000,
-            1,
-            FAR + start as i64,
-        );
+        fill(&mut client, &["k"], start..start + 100_000, 1, FAR + start as i64);
     }
     client.session(format!(
         "DEBUG RELOAD

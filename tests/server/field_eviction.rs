@@ -19,25 +19,14 @@ fn a_cache_under_steady_writes_loses_its_nearest_deadlines_and_no_key() {
     const BATCH: usize = 10;
     const WRITTEN: usize = 10_000;
     for policy in ["noeviction", "allkeys-lru"] {
-        let server = Server::with(format!(
-            "hfe.evict-fields yes\nmaxmemory 8mb\nmaxmemory-policy {policy}"
-        ));
+        let server = Server::with(format!("hfe.evict-fields yes\nmaxmemory 8mb\nmaxmemory-policy {policy}"));
         let (mut client, keys) = (server.client(), names("cache", 3));
         for key in &keys {
             client.run(format!("HSET {key} lasting 1"));
-            client.run(format!(
-                "HSETEX {key} PXAT {} FIELDS 1 oldest-but-latest 2",
-                2 * FAR
-            ));
+            client.run(format!("HSETEX {key} PXAT {} FIELDS 1 oldest-but-latest 2", 2 * FAR));
         }
         for start in (0..WRITTEN).step_by(BATCH) {
-            fill(
-                &mut client,
-                &keys,
-                start..start + BATCH,
-                500,
-                FAR + 1000 * start as i64,
-            );
+            fill(&mut client, &keys, start..start + BATCH, 500, FAR + 1000 * start as i64);
         }
         assert!(client.info("memory").int("used_memory") <= 8 << 20);
         client.run("CONFIG SET maxmemory 0");
@@ -49,16 +38,9 @@ fn a_cache_under_steady_writes_loses_its_nearest_deadlines_and_no_key() {
         };
         let mut left = 0;
         for key in &keys {
-            client.check(
-                format!("HMGET {key} lasting oldest-but-latest"),
-                "['1', '2']",
-            );
+            client.check(format!("HMGET {key} lasting oldest-but-latest"), "['1', '2']");
             assert_eq!(count(&mut client, key, 0..WRITTEN / 4), 0, "{policy} {key}");
-            assert_eq!(
-                count(&mut client, key, WRITTEN - 1000..WRITTEN),
-                1000,
-                "{policy} {key}"
-            );
+            assert_eq!(count(&mut client, key, WRITTEN - 1000..WRITTEN), 1000, "{policy} {key}");
             left += count(&mut client, key, 0..WRITTEN);
         }
         assert_eq!(evicted(&mut client) as usize, keys.len() * WRITTEN - left);
@@ -104,9 +86,7 @@ fn an_eviction_is_replicated_as_hdel_and_is_no_expiry() {
     client.run("CONFIG SET maxmemory 0");
 
     let writes = stream.take();
-    let fields = writes
-        .iter()
-        .map(|line| line.strip_prefix("HDEL k ").expect(line).split(' ').count());
+    let fields = writes.iter().map(|line| line.strip_prefix("HDEL k ").expect(line).split(' ').count());
     assert_eq!(fields.sum::<usize>() as i64, evicted(&mut client));
     assert_eq!(client.run("HLEN k").int(), 10_000 - evicted(&mut client));
     assert!(!events.take().contains(&"hexpired k".into()));
@@ -128,10 +108,7 @@ mod binary_only {
         wait_until("fields are evicted", || evicted(&mut client) > 0);
         client.run("CONFIG SET maxmemory 0");
         replica.catch_up_with(&primary);
-        assert_eq!(
-            replica.client().run("DEBUG DIGEST"),
-            client.run("DEBUG DIGEST")
-        );
+        assert_eq!(replica.client().run("DEBUG DIGEST"), client.run("DEBUG DIGEST"));
         assert_eq!(evicted(&mut replica.client()), 0);
     }
 }

@@ -2,8 +2,7 @@
 
 use crate::harness::{Server, wait_until};
 use crate::support::{
-    at_once, figure, make_stale, numbered_fields, outlive, promoted_keys, sweep, unswept_server,
-    wait_for_figure,
+    at_once, figure, make_stale, numbered_fields, outlive, promoted_keys, sweep, unswept_server, wait_for_figure,
 };
 
 /// On Valkey 9.1.0, a module that hears generic events can leave the client in the target db.
@@ -108,10 +107,9 @@ fn the_sweep_does_not_count_as_a_use_of_the_key() {
 /// The host discards what a nested call replicates, and a read-only script may write nothing.
 #[test]
 fn an_expiry_that_a_nested_read_finds_is_replicated_once() {
-    for read in [
-        "SORT list BY nosort GET *->a -> [nil]",
-        r#"EVAL_RO "return redis.call('HGET', KEYS[1], 'a')" 1 k -> nil"#,
-    ] {
+    for read in
+        ["SORT list BY nosort GET *->a -> [nil]", r#"EVAL_RO "return redis.call('HGET', KEYS[1], 'a')" 1 k -> nil"#]
+    {
         let server = unswept_server();
         let mut client = server.client();
         client.run("RPUSH list k");
@@ -156,9 +154,7 @@ fn reading_settings_leaks_no_memory() {
     for _ in 0..1000 {
         client.run("CONFIG GET hfe.*");
     }
-    wait_until("memory is back where it was", || {
-        client.info("memory").int("used_memory") < before + 500_000
-    });
+    wait_until("memory is back where it was", || client.info("memory").int("used_memory") < before + 500_000);
 }
 
 mod binary_only {

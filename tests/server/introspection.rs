@@ -28,11 +28,7 @@ fn compare_descriptions(describe: impl Fn(&mut Client, &str, i64) -> String) {
     for name in NAMES {
         let expected = describe(&mut theirs, name, 1);
         let subcommand = format!("hfe|{name}");
-        assert_eq!(
-            describe(&mut ours, &subcommand, 2),
-            expected,
-            "{subcommand}"
-        );
+        assert_eq!(describe(&mut ours, &subcommand, 2), expected, "{subcommand}");
         if !server.host().has_field_ttls() {
             assert_eq!(describe(&mut ours, name, 1), expected, "{name}");
         }
@@ -40,9 +36,7 @@ fn compare_descriptions(describe: impl Fn(&mut Client, &str, i64) -> String) {
 }
 
 fn info(client: &mut Client, name: &str) -> Vec<Reply> {
-    client.run(["COMMAND", "INFO", name]).items()[0]
-        .items()
-        .to_vec()
+    client.run(["COMMAND", "INFO", name]).items()[0].items().to_vec()
 }
 
 fn sorted_words(list: &Reply) -> Vec<String> {
@@ -57,15 +51,8 @@ fn arity_flags_and_key_specs_are_those_of_redis_8_8() {
         let arity = info[1].int() + key_at;
         let mut flags = sorted_words(&info[2]);
         flags.retain(|flag| flag != "module");
-        let range = [
-            info[3].int() - key_at,
-            info[4].int() - key_at,
-            info[5].int(),
-        ];
-        let access = info[8]
-            .items()
-            .iter()
-            .map(|spec| spec.get("flags").unwrap());
+        let range = [info[3].int() - key_at, info[4].int() - key_at, info[5].int()];
+        let access = info[8].items().iter().map(|spec| spec.get("flags").unwrap());
         let access: Vec<_> = access.map(|flags| sorted_words(&flags)).collect();
         format!("{arity} {flags:?} {range:?} {access:?}")
     });

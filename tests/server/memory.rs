@@ -19,12 +19,7 @@ fn used(client: &mut Client) -> i64 {
 
 #[test]
 fn memory_usage_is_within_a_tenth_of_what_the_host_has_allocated() {
-    for (keys, fields, size) in [
-        (1, 200_000, 8),
-        (2000, 100, 8),
-        (20, 1000, 300),
-        (1, 100, 50_000),
-    ] {
+    for (keys, fields, size) in [(1, 200_000, 8), (2000, 100, 8), (20, 1000, 300), (1, 100, 50_000)] {
         let server = Server::with(STEADY);
         let (mut client, keys) = (server.client(), names("k", keys));
         let before = used(&mut client);
@@ -32,14 +27,8 @@ fn memory_usage_is_within_a_tenth_of_what_the_host_has_allocated() {
         let usages = client.pipeline(keys.iter().map(|key| format!("MEMORY USAGE {key}")));
         let reported: i64 = usages.iter().map(Reply::int).sum();
         let actual = used(&mut client) - before;
-        let shape = format!(
-            "{} × {fields} × {size} bytes: {reported} of {actual}",
-            keys.len()
-        );
-        assert!(
-            actual as usize > keys.len() * fields * size,
-            "not all is counted: {shape}"
-        );
+        let shape = format!("{} × {fields} × {size} bytes: {reported} of {actual}", keys.len());
+        assert!(actual as usize > keys.len() * fields * size, "not all is counted: {shape}");
         assert!((reported - actual).abs() < actual / 10, "{shape}");
     }
 }
@@ -50,25 +39,10 @@ fn three_groups(client: &mut Client, policy: &str, each: usize) {
     fill(client, &["model"], 0..50, 200, FAR);
     let dump = client.run("DUMP model");
     client.run("DEL model");
-    let (usage, cold, hot) = if policy.ends_with("lfu") {
-        ("FREQ", "0", "200")
-    } else {
-        ("IDLETIME", "100000", "0")
-    };
-    for (group, ttl, level) in [
-        ("cold", "1000000", cold),
-        ("hot", "9000000", hot),
-        ("lasting", "0", hot),
-    ] {
+    let (usage, cold, hot) = if policy.ends_with("lfu") { ("FREQ", "0", "200") } else { ("IDLETIME", "100000", "0") };
+    for (group, ttl, level) in [("cold", "1000000", cold), ("hot", "9000000", hot), ("lasting", "0", hot)] {
         for key in names(group, each) {
-            client.run([
-                b"RESTORE",
-                key.as_bytes(),
-                ttl.as_bytes(),
-                dump.bytes(),
-                usage.as_bytes(),
-                level.as_bytes(),
-            ]);
+            client.run([b"RESTORE", key.as_bytes(), ttl.as_bytes(), dump.bytes(), usage.as_bytes(), level.as_bytes()]);
         }
     }
 }
@@ -94,18 +68,13 @@ fn each_policy_evicts_the_keys_that_it_would_among_plain_hashes() {
         ));
         let mut client = server.client();
         three_groups(&mut client, policy, EACH);
-        let limit = client.info("memory").int("used_memory")
-            - client.run("MEMORY USAGE cold0").int() * EACH as i64 / 2;
+        let limit = client.info("memory").int("used_memory") - client.run("MEMORY USAGE cold0").int() * EACH as i64 / 2;
         client.run(format!("CONFIG SET maxmemory {limit}"));
         client.run("CONFIG SET maxmemory 0");
 
         for group in ["cold", "hot", "lasting"] {
             let left = client.run(format!("KEYS {group}*")).items().len();
-            assert_eq!(
-                left < EACH,
-                losers.contains(&group),
-                "{policy} left {left} {group} keys"
-            );
+            assert_eq!(left < EACH, losers.contains(&group), "{policy} left {left} {group} keys");
         }
         let (keys, info) = (client.run("DBSIZE").int(), client.info("hfe"));
         assert_eq!(info.int("hfe_hashes"), keys, "{policy}");
@@ -175,9 +144,7 @@ fn a_million_fields_are_freed_off_the_main_thread_when_asked() {
     let mut client = server.client();
     fill(&mut client, &["model"], 0..1_000_000, 1, FAR);
     let freed = |client: &mut Client| {
-        wait_until("nothing waits to be freed", || {
-            client.info("memory").int("lazyfree_pending_objects") == 0
-        });
+        wait_until("nothing waits to be freed", || client.info("memory").int("lazyfree_pending_objects") == 0);
         client.info("memory").int("lazyfreed_objects")
     };
     client.session("COPY model k\nDEL k");
@@ -194,9 +161,7 @@ fn a_million_fields_are_freed_off_the_main_thread_when_asked() {
         client.session("CONFIG SET maxmemory 0\nCOPY model k REPLACE");
         let before = freed(&mut client);
         client.session(lines);
-        wait_until(&format!("{lines:?} has freed in the background"), || {
-            freed(&mut client) > before
-        });
+        wait_until(&format!("{lines:?} has freed in the background"), || freed(&mut client) > before);
     }
     assert_eq!(figure(&mut client, "hfe_fields"), 0);
 }
@@ -219,16 +184,8 @@ fn live_and_flush(client: &mut Client, prefix: &str, count: usize, flush: &str) 
         "HPEXPIRE @ 1 FIELDS 3 f0 f1 f2",
         "HFE.EXPORT @ DROPTTL",
     ];
-    let lines = keys
-        .iter()
-        .zip(fates.iter().cycle())
-        .map(|(key, fate)| fate.replace('@', key));
-    assert!(
-        client
-            .pipeline(lines)
-            .iter()
-            .all(|reply| reply.error().is_none())
-    );
+    let lines = keys.iter().zip(fates.iter().cycle()).map(|(key, fate)| fate.replace('@', key));
+    assert!(client.pipeline(lines).iter().all(|reply| reply.error().is_none()));
     outlive(100);
     client.session(format!("SWAPDB 0 1\nDEBUG RELOAD\n{flush}"));
 }
@@ -240,9 +197,7 @@ fn memory_is_back_where_it_began_after_churn_and_a_flush() {
     let mut churn = |seed, keys, flush| {
         Traffic::new(server.client(), 4, Rng::with_seed(seed)).run(keys / 20);
         live_and_flush(&mut server.client(), &format!("k{seed}:"), keys, flush);
-        wait_until("the other clients are gone", || {
-            client.info("clients").int("connected_clients") == 1
-        });
+        wait_until("the other clients are gone", || client.info("clients").int("connected_clients") == 1);
         used(&mut client)
     };
     // The host allocates some things at their first use, and keeps them.
@@ -250,9 +205,7 @@ fn memory_is_back_where_it_began_after_churn_and_a_flush() {
     for (seed, flush) in [(1, "FLUSHALL SYNC"), (2, "FLUSHALL ASYNC")] {
         churn(seed, 20_000, flush);
         let mut client = server.client();
-        wait_until(&format!("{flush} has given all back"), || {
-            used(&mut client) < start + 64 * 1024
-        });
+        wait_until(&format!("{flush} has given all back"), || used(&mut client) < start + 64 * 1024);
     }
 }
 
@@ -273,13 +226,7 @@ mod binary_only {
             ));
             let mut client = server.client();
             for start in (0..100_000).step_by(200) {
-                fill(
-                    &mut client,
-                    &["kept", "a", "b", "c"],
-                    start..start + 200,
-                    20,
-                    FAR,
-                );
+                fill(&mut client, &["kept", "a", "b", "c"], start..start + 200, 20, FAR);
             }
             client.run("DEL a b c");
             let digest = client.run("DEBUG DIGEST");
@@ -287,9 +234,7 @@ mod binary_only {
                 return skip("this server was built without active defrag");
             }
             // With a single key, the host has next to nothing of its own to move.
-            wait_until("pages have moved", || {
-                client.info("stats").int("active_defrag_hits") > 500
-            });
+            wait_until("pages have moved", || client.info("stats").int("active_defrag_hits") > 500);
             assert_eq!(client.run("DEBUG DIGEST"), digest);
             client.run("HPEXPIRE kept 1 FIELDS 1 f7");
             wait_for_figure(&mut client, "hfe_fields", 99_999);

@@ -14,20 +14,11 @@ fn doomed_replica(primary: &Server, settings: &str) -> String {
     let (ours, theirs) = (port.number(), primary.port());
     let args = format!("--bind 127.0.0.1 --port {ours} --replicaof 127.0.0.1 {theirs} {settings}");
     let mut replica = Command::new("timeout");
-    replica
-        .arg(patience().as_secs().to_string())
-        .arg(&primary.host().binary);
-    let output = replica
-        .args(args.split_whitespace())
-        .current_dir(&dir)
-        .output()
-        .unwrap();
+    replica.arg(patience().as_secs().to_string()).arg(&primary.host().binary);
+    let output = replica.args(args.split_whitespace()).current_dir(&dir).output().unwrap();
     let log = String::from_utf8_lossy(&output.stdout).into_owned();
     const TIMED_OUT: i32 = 124;
-    assert!(
-        !matches!(output.status.code(), Some(0 | TIMED_OUT)),
-        "it lived on:\n{log}"
-    );
+    assert!(!matches!(output.status.code(), Some(0 | TIMED_OUT)), "it lived on:\n{log}");
     log
 }
 
@@ -53,10 +44,7 @@ fn a_replica_without_the_module_logs_and_counts_the_writes_that_it_drops() {
     primary.client().run("HEXPIRE k 1000 FIELDS 1 a");
     wait_until("the replica has counted an error", || errors() > 0);
     let log = replica.log().to_lowercase();
-    assert!(
-        log.contains("== critical ==") && log.contains("unknown command 'hfe'"),
-        "{log}"
-    );
+    assert!(log.contains("== critical ==") && log.contains("unknown command 'hfe'"), "{log}");
 }
 
 #[test]
@@ -81,15 +69,8 @@ fn an_aof_with_our_writes_does_not_load_without_the_module() {
     server.stop();
     let aof = std::fs::read(server.dir().join("appendonlydir/appendonly.aof.1.incr.aof"));
     let bare = Server::builder().without_module().config("appendonly yes");
-    let log = bare
-        .file("appendonly.aof", aof.unwrap())
-        .try_start()
-        .err()
-        .unwrap();
-    assert!(
-        log.to_lowercase().contains("unknown command 'hfe'"),
-        "{log}"
-    );
+    let log = bare.file("appendonly.aof", aof.unwrap()).try_start().err().unwrap();
+    assert!(log.to_lowercase().contains("unknown command 'hfe'"), "{log}");
 }
 
 const ADMIN: &str = "user admin on >secret ~* &* +@all";
@@ -118,10 +99,7 @@ fn assert_whole(server: &Server) {
 fn an_aof_is_replayed_whole_or_not_at_all_when_the_default_user_is_off() {
     let mut server = with_transactions_in_aof();
     for rules in ["off", "off ~* +@read", "off ~other:* +@all"] {
-        let args: Vec<_> = ["--user", "default"]
-            .into_iter()
-            .chain(rules.split(' '))
-            .collect();
+        let args: Vec<_> = ["--user", "default"].into_iter().chain(rules.split(' ')).collect();
         match server.try_launch(&args) {
             Ok(()) => assert_whole(&server),
             Err(log) => assert!(log.contains("~* +@all"), "no cure is named:\n{log}"),

@@ -44,9 +44,7 @@ const EVAL: &str = "EVAL 'return redis.call(unpack(ARGV))' 0";
 /// Logs in as a user with these rules, who may also start transactions and scripts.
 fn log_in(server: &Server, rules: &str) -> Client {
     let mut client = server.client();
-    client.session(format!(
-        "ACL SETUSER u reset on nopass {rules} +multi +exec +eval\n AUTH u any"
-    ));
+    client.session(format!("ACL SETUSER u reset on nopass {rules} +multi +exec +eval\n AUTH u any"));
     client
 }
 
@@ -92,9 +90,8 @@ fn compare_rights(rule_sets: &[&str]) {
         for command in ORDINARY.iter().chain(&FIELD_TTLS) {
             let has_right = judge.run(format!("ACL DRYRUN u {command}")) == "OK";
             // Without categories for module commands, 7.0 also asks for `HDEL` or `HGET`.
-            let may_be_stricter = FIELD_TTLS.contains(command)
-                && !server.host().at_least_redis(7, 2)
-                && !rules.contains('%');
+            let may_be_stricter =
+                FIELD_TTLS.contains(command) && !server.host().at_least_redis(7, 2) && !rules.contains('%');
             for (lines, promoted) in ways(command).iter().flat_map(|w| [(w, false), (w, true)]) {
                 let case = format!("{lines:?} under {rules:?}, promoted: {promoted}");
                 reset(&mut admin, promoted);
@@ -122,12 +119,7 @@ fn command_rules_apply_however_a_command_is_sent() {
 
 #[test]
 fn categories_apply_however_a_command_is_sent() {
-    compare_rights(&[
-        "~* +@all -@write +hfe",
-        "~* +@all -@read +hfe",
-        "~* +@all -@hash +hfe",
-        "~* +@fast +hfe",
-    ]);
+    compare_rights(&["~* +@all -@write +hfe", "~* +@all -@read +hfe", "~* +@all -@hash +hfe", "~* +@fast +hfe"]);
 }
 
 #[test]
@@ -207,10 +199,7 @@ fn commands_that_look_into_other_keys_keep_their_rules() {
             let allowed = is_allowed(&mut log_in(&server, rules), &lines);
             assert!(!allowed, "{lines:?} under {rules:?}");
         }
-        assert!(is_allowed(
-            &mut log_in(&server, "~* +@all"),
-            &[command.into()]
-        ));
+        assert!(is_allowed(&mut log_in(&server, "~* +@all"), &[command.into()]));
     }
 }
 

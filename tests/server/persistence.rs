@@ -146,10 +146,7 @@ fn the_digest_depends_on_names_values_and_deadlines_but_not_on_their_order() {
         client.run("DEBUG DIGEST-VALUE k")
     };
     let base = digest("PXAT 4000000000000 FIELDS 1 a 1, FIELDS 1 b 2");
-    assert_eq!(
-        digest("FIELDS 1 b 2, PXAT 4000000000000 FIELDS 1 a 1"),
-        base
-    );
+    assert_eq!(digest("FIELDS 1 b 2, PXAT 4000000000000 FIELDS 1 a 1"), base);
     for other in [
         "PXAT 4000000000001 FIELDS 1 a 1, FIELDS 1 b 2",
         "PXAT 4000000000000 FIELDS 1 a 2, FIELDS 1 b 1",
@@ -163,10 +160,8 @@ fn the_digest_depends_on_names_values_and_deadlines_but_not_on_their_order() {
 mod binary_only {
     use super::*;
 
-    const AOF_FORMS: [&str; 2] = [
-        "appendonly yes\naof-use-rdb-preamble yes",
-        "appendonly yes\naof-use-rdb-preamble no",
-    ];
+    const AOF_FORMS: [&str; 2] =
+        ["appendonly yes\naof-use-rdb-preamble yes", "appendonly yes\naof-use-rdb-preamble no"];
 
     fn crash_and_restart(server: &mut Server) {
         server.kill();
@@ -223,10 +218,7 @@ mod binary_only {
         server.kill();
         server.launch(&["--hfe.active-expire", "yes"]);
         let mut client = server.client();
-        assert_eq!(
-            client.info("persistence").int("rdb_last_load_keys_loaded"),
-            1
-        );
+        assert_eq!(client.info("persistence").int("rdb_last_load_keys_loaded"), 1);
         client.run("SELECT 4");
         client.wait_for("DBSIZE", "0");
     }

@@ -97,19 +97,13 @@ fn a_command_postponed_by_a_pause_meets_the_key_promoted_before_it() {
     let server = Server::start();
     let mut admin = server.client();
     admin.session("HSET k a 1\n CLIENT PAUSE 600000 WRITE");
-    let postponed = [
-        ("HEXPIRE k 1000 FIELDS 1 a", "[1]"),
-        ("HINCRBY k a 1", "2"),
-        ("HFE HINCRBY k a 1", "3"),
-    ];
+    let postponed = [("HEXPIRE k 1000 FIELDS 1 a", "[1]"), ("HINCRBY k a 1", "2"), ("HFE HINCRBY k a 1", "3")];
     let mut clients = Vec::new();
     for (command, _) in postponed {
         let mut client = server.client();
         client.send(command);
         clients.push(client);
-        wait_until("the command is postponed", || {
-            admin.info("clients").int("blocked_clients") == clients.len() as i64
-        });
+        wait_until("the command is postponed", || admin.info("clients").int("blocked_clients") == clients.len() as i64);
     }
     admin.run("CLIENT UNPAUSE");
     for (client, (_, reply)) in clients.iter_mut().zip(postponed) {
@@ -139,10 +133,7 @@ fn read_only_scripts_and_functions_read_a_timedhash_and_cannot_write_it() {
         redis.register_function{function_name = 'f', flags = {'no-writes'},
             callback = function(_, args) return redis.call(unpack(args)) end}";
     client.run(["FUNCTION", "LOAD", library]);
-    for call in [
-        "EVAL_RO 'return redis.call(unpack(ARGV))' 0",
-        "FCALL_RO f 0",
-    ] {
+    for call in ["EVAL_RO 'return redis.call(unpack(ARGV))' 0", "FCALL_RO f 0"] {
         client.session(format!(
             "{call} HGET k a -> '1'
             {call} HTTL k FIELDS 1 none -> [-2]

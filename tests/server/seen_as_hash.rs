@@ -10,17 +10,13 @@ const DEADLINE: &str = "4000000000000";
 /// A client of a server where `k` is a `timedhash` of `a`, with a deadline, and `b`, without.
 fn with_timedhash(server: &Server) -> Client {
     let mut client = server.client();
-    client.session(format!(
-        "HSET k a 1 b 2\n HPEXPIREAT k {DEADLINE} FIELDS 1 a -> [1]"
-    ));
+    client.session(format!("HSET k a 1 b 2\n HPEXPIREAT k {DEADLINE} FIELDS 1 a -> [1]"));
     client
 }
 
 #[track_caller]
 fn check_intact(client: &mut Client, key: &str) {
-    client.session(format!(
-        "HMGET {key} a b -> ['1', '2']\n HPEXPIRETIME {key} FIELDS 2 a b -> [{DEADLINE}, -1]"
-    ));
+    client.session(format!("HMGET {key} a b -> ['1', '2']\n HPEXPIRETIME {key} FIELDS 2 a b -> [{DEADLINE}, -1]"));
 }
 
 /// Sets the fields named `prefix` and a number, with a TTL.
@@ -30,11 +26,7 @@ fn fill(client: &mut Client, prefix: &str, numbers: std::ops::Range<usize>) {
 }
 
 /// Follows the cursor, at the `?` in `command`, to its end. `between` runs between calls.
-fn scan(
-    client: &mut Client,
-    command: &str,
-    mut between: impl FnMut(&mut Client),
-) -> BTreeSet<String> {
+fn scan(client: &mut Client, command: &str, mut between: impl FnMut(&mut Client)) -> BTreeSet<String> {
     let (mut cursor, mut found) = ("0".to_owned(), BTreeSet::new());
     loop {
         let reply = client.run(command.replace('?', &cursor));
@@ -90,22 +82,13 @@ fn sort_takes_an_expired_field_for_a_missing_one() {
         HPEXPIRE h2 1 FIELDS 1 weight",
     );
     outlive(1);
-    client.check(
-        "SORT list BY h*->weight GET # GET h*->weight",
-        "['2', nil, '1', '5']",
-    );
+    client.check("SORT list BY h*->weight GET # GET h*->weight", "['2', nil, '1', '5']");
 }
 
 #[test]
 fn deleting_commands_remove_it() {
     let server = Server::start();
-    for removal in [
-        "DEL k",
-        "UNLINK k",
-        "FLUSHDB",
-        "FLUSHALL ASYNC",
-        "EXPIRE k 0",
-    ] {
+    for removal in ["DEL k", "UNLINK k", "FLUSHDB", "FLUSHALL ASYNC", "EXPIRE k 0"] {
         with_timedhash(&server).session(format!("{removal}\n EXISTS k -> 0\n HLEN k -> 0"));
         wait_for_figure(&mut server.client(), "hfe_hashes", 0);
     }
@@ -219,11 +202,7 @@ fn is_noticed(server: &Server, action: impl FnOnce()) -> bool {
     action();
     watcher.run("MULTI");
     let broken = watcher.run("EXEC").is_nil();
-    let invalidations = if broken {
-        "[>['invalidate', ['k']]]"
-    } else {
-        "[]"
-    };
+    let invalidations = if broken { "[>['invalidate', ['k']]]" } else { "[]" };
     assert_eq!(format!("{:?}", watcher.pushes()), invalidations);
     broken
 }
@@ -277,10 +256,7 @@ fn a_command_that_changes_nothing_leaves_watch_and_caches_alone() {
         "HGETDEL k FIELDS 1 none",
         "HSETEX k FNX FIELDS 1 a 5",
     ] {
-        assert!(
-            !is_noticed(&server, || drop(client.call(command))),
-            "{command}"
-        );
+        assert!(!is_noticed(&server, || drop(client.call(command))), "{command}");
     }
 }
 
@@ -362,10 +338,7 @@ mod binary_only {
         let dump = client.run("DUMP k");
         client.run([b"RESTORE", &b"new"[..], b"0", dump.bytes()]);
         check_intact(&mut client, "new");
-        client.check(
-            format!("MIGRATE 127.0.0.1 {} k 0 60000", target.port()),
-            "OK",
-        );
+        client.check(format!("MIGRATE 127.0.0.1 {} k 0 60000", target.port()), "OK");
         client.check("EXISTS k", "0");
         check_intact(&mut target.client(), "k");
     }

@@ -139,10 +139,7 @@ mod binary_only {
     fn module_conf_shows_every_default_and_changes_none() {
         let shipped = module_conf();
         for (name, default, ..) in SETTINGS {
-            let line = format!(
-                "# {name} {}",
-                if default.is_empty() { "\"\"" } else { default }
-            );
+            let line = format!("# {name} {}", if default.is_empty() { "\"\"" } else { default });
             assert!(shipped.lines().any(|l| l == line), "no line {line}");
         }
         assert_defaults(&including(shipped).start());

@@ -42,9 +42,7 @@ pub fn wait_for_figure(client: &mut Client, name: &str, value: i64) {
 /// Waits until a field has been overdue for several ticks, so that a sweep would have taken it.
 #[track_caller]
 pub fn wait_until_long_overdue(client: &mut Client) {
-    wait_until("a field is long overdue", || {
-        figure(client, "hfe_oldest_overdue_ms") > 300
-    });
+    wait_until("a field is long overdue", || figure(client, "hfe_oldest_overdue_ms") > 300);
 }
 
 /// Runs the lines in one transaction, so that no TTL runs out between them however slow the

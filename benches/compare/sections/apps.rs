@@ -29,29 +29,14 @@ struct App {
 }
 
 const APPS: [App; 2] = [
-    App {
-        name: "sessions",
-        preloaded: true,
-        commands_per_request: 1,
-        request: session,
-    },
-    App {
-        name: "limiter",
-        preloaded: false,
-        commands_per_request: 4,
-        request: limit,
-    },
+    App { name: "sessions", preloaded: true, commands_per_request: 1, request: session },
+    App { name: "limiter", preloaded: false, commands_per_request: 4, request: limit },
 ];
 
 /// Eight in ten read a session and renew it, one logs in, and one lists a user's sessions.
 fn session(p: &Pick, rng: &mut Rng, batch: &mut Batch) {
     batch.push(match rng.u8(..10) {
-        0 => (
-            args![
-                "HSETEX", p.key, "PX", p.ttl_ms, "FIELDS", "1", p.name, p.value
-            ],
-            Expect::int(1),
-        ),
+        0 => (args!["HSETEX", p.key, "PX", p.ttl_ms, "FIELDS", "1", p.name, p.value], Expect::int(1)),
         1 => (cases::named("hgetall").step)(p).timed,
         _ => (cases::named("hgetex").step)(p).timed,
     });
@@ -60,55 +45,29 @@ fn session(p: &Pick, rng: &mut Rng, batch: &mut Batch) {
 /// Counts a call in a window that its first call opens; the window is short so that many end in a round.
 fn limit(p: &Pick, _: &mut Rng, batch: &mut Batch) {
     batch.push_transaction([
-        (
-            args!["HINCRBY", p.key, p.name, "1"],
-            Expect::Between(1, i64::MAX),
-        ),
-        (
-            args!["HPEXPIRE", p.key, "200", "NX", p.listed()],
-            Expect::Between(0, 1).times(1),
-        ),
+        (args!["HINCRBY", p.key, p.name, "1"], Expect::Between(1, i64::MAX)),
+        (args!["HPEXPIRE", p.key, "200", "NX", p.listed()], Expect::Between(0, 1).times(1)),
     ]);
 }
 
 pub fn measure(run: &mut Run) {
     for app in APPS {
         for (mode, depth) in [("unpipelined", 1), ("pipelined", 16)] {
-            let goal = |what, unit| {
-                (
-                    format!("apps/{}/{mode}/{what}", app.name),
-                    unit,
-                    Target::None,
-                )
-            };
-            let goals = [
-                goal("throughput", Unit::PerSecond),
-                goal("p99", Unit::Ms),
-                goal("cpu", Unit::Ns),
-            ];
+            let goal = |what, unit| (format!("apps/{}/{mode}/{what}", app.name), unit, Target::None);
+            let goals = [goal("throughput", Unit::PerSecond), goal("p99", Unit::Ms), goal("cpu", Unit::Ns)];
             run.figures(goals, || {
                 let mut stage = Stage::empty(
-                    if app.preloaded {
-                        Shape::SMALL
-                    } else {
-                        Shape::new("1000x20", 1000, 20)
-                    },
+                    if app.preloaded { Shape::SMALL } else { Shape::new("1000x20", 1000, 20) },
                     &Who::TRIO,
                 );
                 let (data, mut rng) = (stage.data, Rng::with_seed(1));
-                stage.load(
-                    data.fields()
-                        .filter(|_| app.preloaded)
-                        .map(|at| store(&data, at)),
-                );
+                stage.load(data.fields().filter(|_| app.preloaded).map(|at| store(&data, at)));
                 let [mut throughput, p99, cpu] = best_of_rounds(
                     &Who::TRIO,
                     || requests(app, &data, &mut rng),
                     |requests, server| serve(&mut stage.nodes[server], app, requests, depth),
                 );
-                throughput
-                    .iter_mut()
-                    .for_each(|(_, seconds)| *seconds = seconds.recip());
+                throughput.iter_mut().for_each(|(_, seconds)| *seconds = seconds.recip());
                 [throughput, p99, cpu]
             });
         }
@@ -119,10 +78,7 @@ fn requests(app: App, data: &Data, rng: &mut Rng) -> Batch {
     let mut batch = Batch::default();
     for _ in 0..REQUESTS {
         let hash = rng.u32(..data.shape.hashes);
-        let at = At {
-            hash,
-            field: rng.u32(..data.size(hash)),
-        };
+        let at = At { hash, field: rng.u32(..data.size(hash)) };
         (app.request)(&Pick::new(data, vec![at], rng), rng, &mut batch);
     }
     batch
@@ -133,9 +89,7 @@ fn requests(app: App, data: &Data, rng: &mut Rng) -> Batch {
 /// Gives the seconds per request, the 99th percentile of a round trip in ms, and the CPU ns per request.
 fn serve(node: &mut Node, app: App, requests: &Batch, depth: usize) -> [f64; 3] {
     let mut windows = requests.windows(depth * app.commands_per_request).cycle();
-    let mut connections: Vec<_> = (0..CONNECTIONS)
-        .map(|_| (node.server.client(), None))
-        .collect();
+    let mut connections: Vec<_> = (0..CONNECTIONS).map(|_| (node.server.client(), None)).collect();
     let (mut trips, mut seconds) = (Vec::new(), 0.0);
     let ns = node.cpu_ns_during(|_| {
         let (start, mut more) = (Instant::now(), true);

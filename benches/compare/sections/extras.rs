@@ -12,11 +12,7 @@ use crate::step::{Case, Pick, Step};
 const CALLS: usize = 10_000;
 
 const NEXT: Case = one("next", |p| {
-    let field = Expect::Each(vec![
-        Expect::Something,
-        Expect::Something,
-        Expect::int(soonest(p)),
-    ]);
+    let field = Expect::Each(vec![Expect::Something, Expect::Something, Expect::int(soonest(p))]);
     with_soonest(p, Step::new(args!["HFE.NEXT", p.key], field.times(1))).leaving(
         p,
         Expect::bulk(p.value.clone()),
@@ -25,19 +21,8 @@ const NEXT: Case = one("next", |p| {
 });
 
 const SET_MAXLEN: Case = one("set-maxlen", |p| {
-    let command = args![
-        "HFE.SET",
-        p.key,
-        p.new_name(),
-        p.new_value(),
-        "PX",
-        p.ttl_ms,
-        "MAXLEN",
-        p.size()
-    ];
-    with_soonest(p, Step::new(command, Expect::status("OK")))
-        .adding(p, p.new_deadline())
-        .deleting(p)
+    let command = args!["HFE.SET", p.key, p.new_name(), p.new_value(), "PX", p.ttl_ms, "MAXLEN", p.size()];
+    with_soonest(p, Step::new(command, Expect::status("OK"))).adding(p, p.new_deadline()).deleting(p)
 });
 
 /// Each script does only what its case needs, with as few calls as we could find.
@@ -136,45 +121,28 @@ pub fn measure(run: &mut Run) {
     for shape in [Shape::MEDIUM, Shape::SMALL] {
         let mut loaded = Loaded::new(shape, PAIR);
         for (case, script) in SCRIPTED {
-            run.figure(
-                format!("extras/hfe.{}/{}", case.name, shape.name),
-                Unit::Ns,
-                Target::Ratio(3.0),
-                || {
-                    loaded
-                        .stage()
-                        .time(case, Context::VersusScript(script), CALLS)
-                },
-            );
+            run.figure(format!("extras/hfe.{}/{}", case.name, shape.name), Unit::Ns, Target::Ratio(3.0), || {
+                loaded.stage().time(case, Context::VersusScript(script), CALLS)
+            });
         }
     }
     let mut loaded = Loaded::new(Shape::new("1000x10", 1000, 10), PAIR);
     for case in NATIVE {
         let id = format!("extras/{}", case.name);
-        run.figure(id, Unit::Ns, Target::None, || {
-            loaded.stage().time(case, Context::Direct, CALLS)
-        });
+        run.figure(id, Unit::Ns, Target::None, || loaded.stage().time(case, Context::Direct, CALLS));
     }
     indexed_growth(run);
 }
 
 /// How the commands that use the index slow down in a hash 500 times as large, of a data set as large.
 fn indexed_growth(run: &mut Run) {
-    let mut shapes = [Shape::new("500x1000", 500, 1000), Shape::HUGE]
-        .map(|shape| Loaded::new(shape, &[Who::Module]));
+    let mut shapes = [Shape::new("500x1000", 500, 1000), Shape::HUGE].map(|shape| Loaded::new(shape, &[Who::Module]));
     for case in [NEXT, SET_MAXLEN] {
         // The logarithm of the size nearly doubles.
-        run.figure(
-            format!("extras/hfe.{}/growth", case.name),
-            Unit::Factor,
-            Target::AtMost(2.0),
-            || {
-                let [before, after] = shapes
-                    .each_mut()
-                    .map(|loaded| loaded.stage().time(case, Context::Direct, CALLS));
-                growth(&before, &after)
-            },
-        );
+        run.figure(format!("extras/hfe.{}/growth", case.name), Unit::Factor, Target::AtMost(2.0), || {
+            let [before, after] = shapes.each_mut().map(|loaded| loaded.stage().time(case, Context::Direct, CALLS));
+            growth(&before, &after)
+        });
     }
 }
 
@@ -194,15 +162,7 @@ fn delete_entry(p: &Pick, command: &str, group: Option<&str>) -> Step {
     Step::new(args![command, key, group, "IDS", "1", "1-1"], p.codes(1))
         .given(args!["XADD", key, "1-1", p.name, p.value])
         .given(args!["XGROUP", "CREATE", key, "workers", "0"])
-        .given(args![
-            "XREADGROUP",
-            "GROUP",
-            "workers",
-            "worker",
-            "STREAMS",
-            key,
-            ">"
-        ])
+        .given(args!["XREADGROUP", "GROUP", "workers", "worker", "STREAMS", key, ">"])
         .proved_by(args!["XLEN", key], Expect::int(0))
         .undone_by(args!["DEL", key])
 }

@@ -22,41 +22,13 @@ pub struct Section {
 }
 
 pub const SECTIONS: [Section; 7] = [
-    Section {
-        name: "table",
-        measure: table::measure,
-        order: sort_by_kind,
-    },
-    Section {
-        name: "floor",
-        measure: floor::measure,
-        order: |_| {},
-    },
-    Section {
-        name: "width",
-        measure: width::measure,
-        order: sort_worst_first,
-    },
-    Section {
-        name: "scale",
-        measure: scale::measure,
-        order: |_| {},
-    },
-    Section {
-        name: "worst",
-        measure: worst::measure,
-        order: |_| {},
-    },
-    Section {
-        name: "apps",
-        measure: apps::measure,
-        order: |_| {},
-    },
-    Section {
-        name: "extras",
-        measure: extras::measure,
-        order: |_| {},
-    },
+    Section { name: "table", measure: table::measure, order: sort_by_kind },
+    Section { name: "floor", measure: floor::measure, order: |_| {} },
+    Section { name: "width", measure: width::measure, order: sort_worst_first },
+    Section { name: "scale", measure: scale::measure, order: |_| {} },
+    Section { name: "worst", measure: worst::measure, order: |_| {} },
+    Section { name: "apps", measure: apps::measure, order: |_| {} },
+    Section { name: "extras", measure: extras::measure, order: |_| {} },
 ];
 
 /// How many fields the calls of one round name, where a figure has a target.

@@ -10,18 +10,12 @@ use crate::stage::Loaded;
 const LEVEL: Target = Target::AtMost(1.25);
 
 pub fn measure(run: &mut Run) {
-    let pairs = [
-        (Shape::HUGE, Shape::new("1x5m", 1, 5_000_000)),
-        (Shape::MEDIUM, Shape::new("30kx100", 30_000, 100)),
-    ];
+    let pairs = [(Shape::HUGE, Shape::new("1x5m", 1, 5_000_000)), (Shape::MEDIUM, Shape::new("30kx100", 30_000, 100))];
     for (usual, tenfold) in pairs {
         let [mut small, mut large] = [usual, tenfold].map(|shape| Loaded::new(shape, &Who::TRIO));
         for name in ["memory", "hget", "hpexpire", "hpexpire-20"] {
             let id = format!("scale/{name}/{}", tenfold.name);
-            let goals = [
-                (id.clone(), unit_of(name), Target::None),
-                (id + "/growth", Unit::Factor, LEVEL),
-            ];
+            let goals = [(id.clone(), unit_of(name), Target::None), (id + "/growth", Unit::Factor, LEVEL)];
             run.figures(goals, || {
                 let (before, after) = (on_loaded(&mut small, name), on_loaded(&mut large, name));
                 let growth = growth(&before, &after);
@@ -32,9 +26,5 @@ pub fn measure(run: &mut Run) {
 }
 
 pub fn growth(before: &Values, after: &Values) -> Values {
-    before
-        .iter()
-        .zip(after)
-        .map(|(&(who, before), &(_, after))| (who, after / before))
-        .collect()
+    before.iter().zip(after).map(|(&(who, before), &(_, after))| (who, after / before)).collect()
 }

@@ -63,9 +63,7 @@ pub fn measure(run: &mut Run) {
         let mut loaded = Loaded::new(shape, &Who::TRIO);
         for &(name, target) in targets {
             let id = format!("table/{name}/{}", shape.name);
-            run.figure(id, unit_of(name), Ratio(target), || {
-                on_loaded(&mut loaded, name)
-            });
+            run.figure(id, unit_of(name), Ratio(target), || on_loaded(&mut loaded, name));
         }
     }
     mass_expiry(run);
@@ -74,11 +72,7 @@ pub fn measure(run: &mut Run) {
 }
 
 pub fn unit_of(name: &str) -> Unit {
-    if name == "memory" {
-        Unit::Bytes
-    } else {
-        Unit::Ns
-    }
+    if name == "memory" { Unit::Bytes } else { Unit::Ns }
 }
 
 /// Memory, an RDB figure, or a command by the name of its case.
@@ -86,28 +80,18 @@ pub fn on_loaded(loaded: &mut Loaded, name: &str) -> Values {
     let fields = loaded.stage().data.field_count() as f64;
     match name {
         "memory" => loaded.overhead(),
-        "rdb/save" => loaded
-            .stage()
-            .best(|node| node.cpu_ns_during(|node| node.client.check("SAVE", "OK")) / fields),
+        "rdb/save" => loaded.stage().best(|node| node.cpu_ns_during(|node| node.client.check("SAVE", "OK")) / fields),
         "rdb/load" => loaded.stage().best(|node| {
             node.client.session("SAVE \n FLUSHALL SYNC \n DBSIZE -> 0");
             node.cpu_ns_during(|node| node.client.check("DEBUG RELOAD NOSAVE", "OK")) / fields
         }),
-        _ => loaded
-            .stage()
-            .time(cases::named(name), Context::Direct, FIELDS_PER_ROUND),
+        _ => loaded.stage().time(cases::named(name), Context::Direct, FIELDS_PER_ROUND),
     }
 }
 
 fn mass_expiry(run: &mut Run) {
     for (shape, speed) in [(Shape::HUGE, 2.0), (Shape::MEDIUM, 2.0), (Shape::TINY, 1.0)] {
-        let goal = |name, unit, target| {
-            (
-                format!("table/expiry/{name}/{}", shape.name),
-                unit,
-                Ratio(target),
-            )
-        };
+        let goal = |name, unit, target| (format!("table/expiry/{name}/{}", shape.name), unit, Ratio(target));
         let goals = [
             goal("time", Unit::Ms, speed),
             goal("cpu", Unit::Ns, speed),
@@ -115,45 +99,23 @@ fn mass_expiry(run: &mut Run) {
             goal("replicated", Unit::Bytes, 0.95),
         ];
         run.figures(goals, || {
-            let mut loader = Loader::new(Shape {
-                ttls: Ttls::Between(0, 19),
-                ..shape
-            });
-            best_of_rounds(
-                &Who::TRIO,
-                || (),
-                |(), server| expiry::mass_expiry(&mut loader, Who::TRIO[server]),
-            )
+            let mut loader = Loader::new(Shape { ttls: Ttls::Between(0, 19), ..shape });
+            best_of_rounds(&Who::TRIO, || (), |(), server| expiry::mass_expiry(&mut loader, Who::TRIO[server]))
         });
     }
 }
 
 fn delay(run: &mut Run) {
-    run.figures(
-        ["p50", "p99"].map(|name| (format!("table/delay/{name}"), Unit::Ms, Ratio(20.0))),
-        || {
-            // 10,000 fields a second, for three seconds.
-            let mut loader = Loader::new(Shape {
-                ttls: Ttls::Between(0, 2999),
-                ..Shape::new("1000x30", 1000, 30)
-            });
-            best_of_rounds(
-                &Who::TRIO,
-                || (),
-                |(), server| expiry::delay(&mut loader, Who::TRIO[server]),
-            )
-        },
-    );
+    run.figures(["p50", "p99"].map(|name| (format!("table/delay/{name}"), Unit::Ms, Ratio(20.0))), || {
+        // 10,000 fields a second, for three seconds.
+        let mut loader = Loader::new(Shape { ttls: Ttls::Between(0, 2999), ..Shape::new("1000x30", 1000, 30) });
+        best_of_rounds(&Who::TRIO, || (), |(), server| expiry::delay(&mut loader, Who::TRIO[server]))
+    });
 }
 
 fn plain_keys(run: &mut Run) {
     let cases = [
-        one("get", |p| {
-            Step::new(
-                args!["GET", own_key(p, "text")],
-                Expect::bulk(p.value.clone()),
-            )
-        }),
+        one("get", |p| Step::new(args!["GET", own_key(p, "text")], Expect::bulk(p.value.clone()))),
         cases::named("hget"),
         one("hset", |p| {
             Step::new(args!["HSET", p.key, p.name, p.new_value()], Expect::int(0))
@@ -162,21 +124,11 @@ fn plain_keys(run: &mut Run) {
         }),
     ];
     let mut stage = None;
-    for (context_name, context, target) in [
-        ("direct", Context::Direct, 0.9),
-        ("multi", Context::Multi, 0.65),
-    ] {
+    for (context_name, context, target) in [("direct", Context::Direct, 0.9), ("multi", Context::Multi, 0.65)] {
         for case in cases {
-            run.figure(
-                format!("table/plain/{}/{context_name}", case.name),
-                Unit::Ns,
-                Ratio(target),
-                || {
-                    stage
-                        .get_or_insert_with(plain_stage)
-                        .time(case, context, FIELDS_PER_ROUND)
-                },
-            );
+            run.figure(format!("table/plain/{}/{context_name}", case.name), Unit::Ns, Ratio(target), || {
+                stage.get_or_insert_with(plain_stage).time(case, context, FIELDS_PER_ROUND)
+            });
         }
     }
 }
@@ -185,33 +137,13 @@ fn plain_keys(run: &mut Run) {
 fn plain_stage() -> Stage {
     let mut stage = Stage::empty(Shape::new("10kx10", 10_000, 10), &[Who::Module, Who::Bare]);
     let data = stage.data;
-    let hset = |key: String, at| {
-        (
-            args!["HSET", key, data.name(at), data.value(at)],
-            Expect::int(1),
-        )
-    };
-    let set = |at: At| {
-        (
-            args![
-                "SET",
-                format!("text:{}:{}", at.hash, at.field),
-                data.value(at)
-            ],
-            Expect::status("OK"),
-        )
-    };
-    stage.load(
-        data.fields()
-            .flat_map(|at| [hset(data.key(at.hash), at), set(at)]),
-    );
+    let hset = |key: String, at| (args!["HSET", key, data.name(at), data.value(at)], Expect::int(1));
+    let set = |at: At| (args!["SET", format!("text:{}:{}", at.hash, at.field), data.value(at)], Expect::status("OK"));
+    stage.load(data.fields().flat_map(|at| [hset(data.key(at.hash), at), set(at)]));
     let others = (0..1000).map(|hash| (format!("timed:{hash}"), At { hash, field: 0 }));
     stage.load(others.clone().map(|(key, at)| hset(key, at)));
     for (key, at) in others {
-        stage.nodes[0].client.check(
-            args!["HEXPIRE", key, "3600", "FIELDS", "1", data.name(at)],
-            "[1]",
-        );
+        stage.nodes[0].client.check(args!["HEXPIRE", key, "3600", "FIELDS", "1", data.name(at)], "[1]");
     }
     stage
 }

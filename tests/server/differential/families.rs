@@ -88,8 +88,7 @@ fn hsetex(g: &mut Generator) -> Vec<Args> {
 /// The count is high enough for one call to cover the hash.
 fn hscan(g: &mut Generator, option: Args) -> Vec<Args> {
     let pattern = g.maybe(|g| {
-        let pieces =
-            (0..g.rng.u8(..6)).flat_map(|_| g.one_of(r"* * * ? f a 1 7 [ ] ^ - '\' [1-5]"));
+        let pieces = (0..g.rng.u8(..6)).flat_map(|_| g.one_of(r"* * * ? f a 1 7 [ ] ^ - '\' [1-5]"));
         let pattern = pieces.flatten().collect();
         vec![g.keyword("MATCH"), vec![pattern]]
     });

@@ -25,18 +25,7 @@ const TTL_COUNT: i64 = 1_000_003;
 
 /// Enough for a hash of many pages.
 const NUMBERED_FIELDS: usize = 600;
-const ODD_FIELDS: [&[u8]; 10] = [
-    b"a",
-    b"A",
-    b"b",
-    b"",
-    b"7",
-    b"FIELDS",
-    b"a\0b",
-    b"\xff\r\n",
-    b"1:x,|",
-    &[b'n'; 300],
-];
+const ODD_FIELDS: [&[u8]; 10] = [b"a", b"A", b"b", b"", b"7", b"FIELDS", b"a\0b", b"\xff\r\n", b"1:x,|", &[b'n'; 300]];
 
 const JUNK: &str = "FIELDS NX XX GT LT EX PX EXAT PXAT PERSIST KEEPTTL FNX FXX WITHVALUES COUNT
     MATCH x '' 0 1 2 3 -1 1.5 +1 01 '1 ' 2147483647 2147483648 70368744177664
@@ -49,10 +38,7 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Generator {
-        Generator {
-            rng: Rng::with_seed(seed),
-            ttl_number: 1,
-        }
+        Generator { rng: Rng::with_seed(seed), ttl_number: 1 }
     }
 
     /// A command of one of the families. One in five has been damaged.

@@ -104,12 +104,9 @@ fn timedhashes_and_their_subkey_events_match_redis_8_8() {
         }
         let channels = g.pick(&["STIV", "STIV", "S", "T", "I", "V", "SV"]);
         let classes = g.pick(&["KEA", "Kh"]);
-        (ours.client()).session(format!(
-            "CONFIG SET notify-keyspace-events {classes} hfe.notify-subkey-events {channels}"
-        ));
-        (reference.client()).run(format!(
-            "CONFIG SET notify-keyspace-events {classes}{channels}"
-        ));
+        (ours.client())
+            .session(format!("CONFIG SET notify-keyspace-events {classes} hfe.notify-subkey-events {channels}"));
+        (reference.client()).run(format!("CONFIG SET notify-keyspace-events {classes}{channels}"));
         let mut pair = Pair::new([&ours, &reference], protocol, FieldOrder::Any);
         mixed_traffic(&mut pair, g, &Context::ALL, &families);
         let remaining = [every_field(), "pin".args()].concat();

@@ -30,12 +30,7 @@ impl Side {
         let mut observer = server.client_in(Protocol::Resp3);
         observer.send("PSUBSCRIBE __*");
         observer.next_push();
-        let mut side = Side {
-            client: server.client_in(protocol),
-            protocol,
-            observer,
-            events: Vec::new(),
-        };
+        let mut side = Side { client: server.client_in(protocol), protocol, observer, events: Vec::new() };
         side.observe();
         side
     }
@@ -55,8 +50,7 @@ impl Side {
             Context::Lua => {
                 let resp = 2 + u8::from(self.protocol == Protocol::Resp3);
                 let script = format!("redis.setresp({resp}) return redis.pcall(unpack(ARGV))");
-                let eval =
-                    |command: &Args| [["EVAL", &script, "0"].args(), command.clone()].concat();
+                let eval = |command: &Args| [["EVAL", &script, "0"].args(), command.clone()].concat();
                 self.client.pipeline(commands.iter().map(eval))
             }
         }
@@ -113,8 +107,7 @@ impl Pair {
 
     fn compare_replies(&mut self, context: Context, commands: &[Args]) -> Vec<Reply> {
         let lines: Vec<_> = (commands.iter().map(|c| format!("{:.200}", c.line()))).collect();
-        self.history
-            .push(format!("{context:?} {}", lines.join("; ")));
+        self.history.push(format!("{context:?} {}", lines.join("; ")));
         let [ours, theirs] = (self.sides.each_mut()).map(|side| side.run(context, commands));
         for (at, command) in commands.iter().enumerate() {
             let replies = [&ours[at], &theirs[at]];

@@ -44,19 +44,14 @@ fn sort_reads_timedhashes_as_the_host_reads_plain_ones() {
         let mut weights = ["-3", "0.5", "2", "1e1", "11"];
         g.rng.shuffle(&mut weights);
         let mut clients = servers.map(Server::client);
-        clients
-            .iter_mut()
-            .for_each(|client| client.session(SOURCES));
+        clients.iter_mut().for_each(|client| client.session(SOURCES));
         for (element, weight) in [1, 2, 3, 4, 10].into_iter().zip(weights) {
             for client in &mut clients {
                 client.run(format!("HSET h{element} weight {weight} name n{weight}"));
                 client.run(format!("SET s{element} {weight}"));
             }
             if !g.one_in(4) {
-                clients[0].check(
-                    format!("HPEXPIREAT h{element} {FAR} FIELDS 1 weight"),
-                    "[1]",
-                );
+                clients[0].check(format!("HPEXPIREAT h{element} {FAR} FIELDS 1 weight"), "[1]");
             }
         }
         let mut pair = Pair::new(servers, protocol, FieldOrder::Same);

@@ -57,16 +57,7 @@ impl<L: Link> Traffic<L> {
             ]
         });
         let (model, keys) = (Model::default(), keys.collect());
-        Traffic {
-            link,
-            model,
-            keys,
-            rng,
-            commands: 0,
-            writes: 0,
-            undecided: 0,
-            audited: 0,
-        }
+        Traffic { link, model, keys, rng, commands: 0, writes: 0, undecided: 0, audited: 0 }
     }
 
     pub fn run(&mut self, commands: usize) {
@@ -90,11 +81,7 @@ impl<L: Link> Traffic<L> {
     fn step(&mut self) {
         let (key, width) = self.rng.choice(&self.keys).unwrap();
         let (draw, hash) = (Draw::new(key, *width, &mut self.rng), self.model.hash(key));
-        let op = if key.ends_with(":capped") {
-            draw.ordered(hash)
-        } else {
-            draw.any(hash)
-        };
+        let op = if key.ends_with(":capped") { draw.ordered(hash) } else { draw.any(hash) };
         let before = now_ms();
         let reply = self.send(&op.key, &op.commands);
         if is_refusal(&reply) {
@@ -103,9 +90,7 @@ impl<L: Link> Traffic<L> {
         let unknown = self.model.apply(&op, &reply, before..=now_ms());
         if !unknown.is_empty() {
             let line = format!("HDEL {} {}", op.key, unknown.join(" "));
-            wait_until("the fields are deleted", || {
-                !is_refusal(&self.link.exchange(&op.key, slice::from_ref(&line)))
-            });
+            wait_until("the fields are deleted", || !is_refusal(&self.link.exchange(&op.key, slice::from_ref(&line))));
             self.undecided += 1;
         }
         let reads = ["HMGET", "HLEN", "HFE.GET", "HFE.NEXT"];
@@ -166,10 +151,7 @@ impl<L: Link> Traffic<L> {
                 assert_eq!(Some(entry), known, "{key} {field} on {place}, at {before}");
             }
             for (field, entry) in expected.iter().filter(|(_, entry)| entry.is_live(after)) {
-                assert!(
-                    found.contains_key(field),
-                    "{place} has lost {key} {field} {entry:?}"
-                );
+                assert!(found.contains_key(field), "{place} has lost {key} {field} {entry:?}");
             }
         }
     }
@@ -181,28 +163,17 @@ impl<L: Link> Traffic<L> {
 
 impl<L> fmt::Display for Traffic<L> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Traffic {
-            commands,
-            writes,
-            undecided,
-            audited,
-            ..
-        } = self;
+        let Traffic { commands, writes, undecided, audited, .. } = self;
         writeln!(f, "{commands:>9} commands, each reply checked")?;
         writeln!(f, "{writes:>9} of them writes")?;
-        writeln!(
-            f,
-            "{undecided:>9} of those deleted again, as their effect hung on a millisecond"
-        )?;
+        writeln!(f, "{undecided:>9} of those deleted again, as their effect hung on a millisecond")?;
         write!(f, "{audited:>9} expiries found in the stream, each once")
     }
 }
 
 /// A cluster's answer, with nothing changed, while the keys that a command needs are on two nodes.
 pub fn is_refusal(reply: &Reply) -> bool {
-    reply
-        .error()
-        .is_some_and(|text| text.starts_with("TRYAGAIN"))
+    reply.error().is_some_and(|text| text.starts_with("TRYAGAIN"))
 }
 
 /// Counts overdue fields too, and deletes none. `INFO` leaves out the plain hashes.
@@ -223,20 +194,11 @@ fn read_hash(link: &mut impl Link, key: &str) -> Hash {
         return Hash::new();
     }
     let fields: Vec<_> = pairs.iter().map(|(field, _)| field.text()).collect();
-    let line = format!(
-        "HPEXPIRETIME {key} FIELDS {} {}",
-        fields.len(),
-        fields.join(" ")
-    );
+    let line = format!("HPEXPIRETIME {key} FIELDS {} {}", fields.len(), fields.join(" "));
     let deadlines = link.exchange(key, &[line]);
     let rows = pairs.iter().zip(deadlines.items().iter().map(Reply::int));
-    let entry = |value: &Reply, time| Entry {
-        value: value.text(),
-        deadline: (time >= 0).then_some(time),
-    };
-    rows.filter(|(_, time)| *time != -2)
-        .map(|((field, value), time)| (field.text(), entry(value, time)))
-        .collect()
+    let entry = |value: &Reply, time| Entry { value: value.text(), deadline: (time >= 0).then_some(time) };
+    rows.filter(|(_, time)| *time != -2).map(|((field, value), time)| (field.text(), entry(value, time))).collect()
 }
 
 fn parse_expiry(stream_entry: &Reply) -> Expiry {
@@ -247,13 +209,6 @@ fn parse_expiry(stream_entry: &Reply) -> Expiry {
     let deadline: i64 = part("deadline").parse().unwrap();
     let appended: i64 = id.text().split('-').next().unwrap().parse().unwrap();
     assert!(appended >= deadline, "expired early: {stream_entry}");
-    let entry = Entry {
-        value: part("value"),
-        deadline: Some(deadline),
-    };
-    Expiry {
-        key: part("key"),
-        field: part("field"),
-        entry,
-    }
+    let entry = Entry { value: part("value"), deadline: Some(deadline) };
+    Expiry { key: part("key"), field: part("field"), entry }
 }

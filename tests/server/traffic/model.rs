@@ -43,23 +43,13 @@ pub struct View {
 
 impl View {
     fn new(fields: &Hash, now: i64) -> Self {
-        let (live, expired): (Vec<_>, Vec<_>) = fields
-            .clone()
-            .into_iter()
-            .partition(|(_, entry)| entry.is_live(now));
-        Self {
-            now,
-            live: live.into_iter().collect(),
-            expired,
-        }
+        let (live, expired): (Vec<_>, Vec<_>) = fields.clone().into_iter().partition(|(_, entry)| entry.is_live(now));
+        Self { now, live: live.into_iter().collect(), expired }
     }
 
     /// Writes a field. A deadline that has passed makes this a deletion, which is no expiry.
     pub fn put(&mut self, field: &str, value: &str, deadline: Option<i64>) {
-        let entry = Entry {
-            value: value.into(),
-            deadline,
-        };
+        let entry = Entry { value: value.into(), deadline };
         if entry.is_live(self.now) {
             self.live.insert(field.into(), entry);
         } else {
@@ -100,10 +90,7 @@ impl Model {
     pub fn apply(&mut self, op: &Op, reply: &Reply, window: RangeInclusive<i64>) -> Vec<String> {
         let hash = self.hash(&op.key);
         let touched: Hash = match &op.fields {
-            Some(fields) => fields
-                .iter()
-                .filter_map(|field| hash.remove_entry(field))
-                .collect(),
+            Some(fields) => fields.iter().filter_map(|field| hash.remove_entry(field)).collect(),
             None => std::mem::take(hash),
         };
         let run_at = |now| {
@@ -118,10 +105,7 @@ impl Model {
             .map(|(view, _)| view);
         let Some(first) = outcomes.next() else {
             let expected = run_at(*window.start()).1;
-            panic!(
-                "{:?} at {window:?} on {touched:?}\n replied {reply:?}\n and not {expected:?}",
-                op.commands
-            );
+            panic!("{:?} at {window:?} on {touched:?}\n replied {reply:?}\n and not {expected:?}", op.commands);
         };
         let mut others: Vec<_> = outcomes.map(|view| view.entries()).collect();
         if others.iter().all(|entries| *entries == first.entries()) {
@@ -165,11 +149,7 @@ impl Model {
 
 fn expiries(key: &str, entries: Vec<(String, Entry)>) -> impl Iterator<Item = Expiry> {
     let streamed = entries.into_iter().filter(|_| key.starts_with(STREAMED));
-    streamed.map(|(field, entry)| Expiry {
-        key: key.into(),
-        field,
-        entry,
-    })
+    streamed.map(|(field, entry)| Expiry { key: key.into(), field, entry })
 }
 
 fn take(list: &mut Vec<Expiry>, wanted: &Expiry) -> bool {

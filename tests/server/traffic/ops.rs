@@ -52,17 +52,11 @@ impl Draw {
     /// The fields are among `names` different ones.
     pub fn new(key: &str, names: usize, rng: &mut Rng) -> Draw {
         let count = rng.usize(1..=2 + names / 20);
-        let mut fields: Vec<_> = (0..count)
-            .map(|_| format!("f{}", rng.usize(..names)))
-            .collect();
+        let mut fields: Vec<_> = (0..count).map(|_| format!("f{}", rng.usize(..names))).collect();
         fields.sort();
         fields.dedup();
         rng.shuffle(&mut fields);
-        let padding = if rng.u8(..16) == 0 {
-            rng.usize(..1500)
-        } else {
-            0
-        };
+        let padding = if rng.u8(..16) == 0 { rng.usize(..1500) } else { 0 };
         let value = format!("{}{}", "x".repeat(padding), rng.u32(1..1_000_000_000));
         let longest = rng.choice([10, 200, 200, 1000, 1000, 10_000, 86_400_000]);
         let ms = rng.i64(1..=longest.unwrap());
@@ -71,13 +65,7 @@ impl Draw {
             1..4 => Ttl::In(ms),
             _ => Ttl::At(now_ms() + ms),
         };
-        Draw {
-            key: key.into(),
-            fields,
-            value,
-            ttl,
-            rng: rng.fork(),
-        }
+        Draw { key: key.into(), fields, value, ttl, rng: rng.fork() }
     }
 
     /// Any command for an ordinary hash, which now holds `hash`.
@@ -105,11 +93,7 @@ impl Draw {
 
     /// A command for a hash in which no two deadlines are equal, so that their order is known.
     pub fn ordered(mut self, hash: &Hash) -> Op {
-        if self.rng.u8(..4) == 0 {
-            self.next()
-        } else {
-            self.set_capped(hash)
-        }
+        if self.rng.u8(..4) == 0 { self.next() } else { self.set_capped(hash) }
     }
 
     fn pick(&mut self, words: &[&'static str]) -> &'static str {
@@ -121,10 +105,7 @@ impl Draw {
     }
 
     fn pairs(&self) -> String {
-        let pairs = self
-            .fields
-            .iter()
-            .map(|field| format!("{field} {}", self.value));
+        let pairs = self.fields.iter().map(|field| format!("{field} {}", self.value));
         pairs.collect::<Vec<_>>().join(" ")
     }
 
@@ -145,14 +126,7 @@ impl Draw {
 
     /// A command whose reply has an item for each field.
     fn each(self, line: String, effect: impl Fn(&str, &mut View) -> Reply + 'static) -> Op {
-        self.op(line, move |draw, view| {
-            Reply::Array(
-                draw.fields
-                    .iter()
-                    .map(|field| effect(field, view))
-                    .collect(),
-            )
-        })
+        self.op(line, move |draw, view| Reply::Array(draw.fields.iter().map(|field| effect(field, view)).collect()))
     }
 
     /// A command on the first field alone, whose entry `effect` is given.
@@ -184,11 +158,7 @@ impl Draw {
     fn hsetex(mut self) -> Op {
         let condition = self.pick(&["", "", "", "", "FNX", "FXX"]);
         let keep = self.rng.u8(..8) == 0;
-        let option = if keep {
-            "KEEPTTL".into()
-        } else {
-            self.ttl.option()
-        };
+        let option = if keep { "KEEPTTL".into() } else { self.ttl.option() };
         let (key, count, pairs) = (&self.key, self.fields.len(), self.pairs());
         let line = format!("HSETEX {key} {condition} {option} FIELDS {count} {pairs}");
         self.op(line, move |draw, view| {
@@ -199,11 +169,7 @@ impl Draw {
             };
             for field in draw.fields.iter().filter(|_| allowed) {
                 let kept = deadline_of(view.live.get(field));
-                let deadline = if keep {
-                    kept
-                } else {
-                    draw.ttl.deadline(view.now)
-                };
+                let deadline = if keep { kept } else { draw.ttl.deadline(view.now) };
                 view.put(field, &draw.value, deadline);
             }
             Reply::Int(allowed.into())
@@ -252,11 +218,7 @@ impl Draw {
         self.each(line, move |field, view| {
             let old = view.live.get(field).cloned();
             if let Some(old) = &old {
-                view.put(
-                    field,
-                    &old.value,
-                    ttl.and_then(|ttl| ttl.deadline(view.now)),
-                );
+                view.put(field, &old.value, ttl.and_then(|ttl| ttl.deadline(view.now)));
             }
             value_of(old.as_ref())
         })
@@ -264,16 +226,12 @@ impl Draw {
 
     fn hdel(self) -> Op {
         let line = format!("HDEL {} {}", self.key, self.fields.join(" "));
-        self.op(line, |_, view| {
-            Reply::Int(std::mem::take(&mut view.live).len() as i64)
-        })
+        self.op(line, |_, view| Reply::Int(std::mem::take(&mut view.live).len() as i64))
     }
 
     fn hgetdel(self) -> Op {
         let line = format!("HGETDEL {} {}", self.key, self.listed());
-        self.each(line, |field, view| {
-            value_of(view.live.remove(field).as_ref())
-        })
+        self.each(line, |field, view| value_of(view.live.remove(field).as_ref()))
     }
 
     fn hmget(self) -> Op {
@@ -293,11 +251,7 @@ impl Draw {
                 return Reply::Error("ERR".into());
             };
             view.put(field, &sum.to_string(), deadline_of(old.as_ref()));
-            if name == "HINCRBY" {
-                Reply::Int(sum)
-            } else {
-                bulk(&sum.to_string())
-            }
+            if name == "HINCRBY" { Reply::Int(sum) } else { bulk(&sum.to_string()) }
         })
     }
 
@@ -312,11 +266,7 @@ impl Draw {
             let applied = if number + 3 > BOUND { 0 } else { 3 };
             if applied > 0 {
                 let kept = deadline_of(old.as_ref()).filter(|_| enx == "ENX");
-                view.put(
-                    field,
-                    &(number + 3).to_string(),
-                    kept.or(ttl.deadline(view.now)),
-                );
+                view.put(field, &(number + 3).to_string(), kept.or(ttl.deadline(view.now)));
             }
             Reply::Array(vec![Reply::Int(number + applied), Reply::Int(applied)])
         })
@@ -325,11 +275,7 @@ impl Draw {
     fn set(mut self, hash: &Hash) -> Op {
         let (ttl, value, guess) = (self.ttl, self.value.clone(), self.guess(hash));
         let condition = self.pick(&["", "NX", "XX", "IFEQ", "IFNE"]);
-        let operand = if condition.starts_with("IF") {
-            &guess
-        } else {
-            ""
-        };
+        let operand = if condition.starts_with("IF") { &guess } else { "" };
         let rest = format!("{value} {condition} {operand} GET {}", ttl.option());
         self.one("HFE.SET", rest, move |field, old, view| {
             if holds(condition, old.as_ref(), &guess) {
@@ -341,24 +287,17 @@ impl Draw {
 
     fn delex(mut self, hash: &Hash) -> Op {
         let (condition, guess) = (self.pick(&["IFEQ", "IFNE"]), self.guess(hash));
-        self.one(
-            "HFE.DELEX",
-            format!("{condition} {guess}"),
-            move |field, old, view| {
-                let deleted =
-                    holds(condition, old.as_ref(), &guess) && view.live.remove(field).is_some();
-                Reply::Int(deleted.into())
-            },
-        )
+        self.one("HFE.DELEX", format!("{condition} {guess}"), move |field, old, view| {
+            let deleted = holds(condition, old.as_ref(), &guess) && view.live.remove(field).is_some();
+            Reply::Int(deleted.into())
+        })
     }
 
     fn get(self) -> Op {
         let line = format!("HFE.GET {} {}", self.key, self.listed());
         self.each(line, |field, view| {
             let entry = view.live.get(field);
-            entry.map_or(Reply::NilBulk, |entry| {
-                Reply::Array(described(entry).into())
-            })
+            entry.map_or(Reply::NilBulk, |entry| Reply::Array(described(entry).into()))
         })
     }
 
@@ -374,8 +313,7 @@ impl Draw {
             view.put(field, &value, deadline);
             if view.live.len() > CAP {
                 let mut order = soonest_first(&view.live).into_iter();
-                view.live
-                    .remove(&order.find(|other| other != field).unwrap());
+                view.live.remove(&order.find(|other| other != field).unwrap());
             }
             Reply::Status("OK".into())
         }))
@@ -399,27 +337,14 @@ impl Draw {
             view.live.clear();
             None
         });
-        Op {
-            key: self.key,
-            fields: None,
-            commands,
-            effect,
-        }
+        Op { key: self.key, fields: None, commands, effect }
     }
 
     /// Takes the hash to another name and back, which the index must follow.
     fn relocate(mut self) -> Op {
         let (name, key) = (self.pick(&["RENAME", "COPY"]), self.key);
-        let commands = vec![
-            format!("{name} {key} {key}:away"),
-            format!("RENAME {key}:away {key}"),
-        ];
-        Op {
-            key,
-            fields: Some(Vec::new()),
-            commands,
-            effect: Box::new(|_| None),
-        }
+        let commands = vec![format!("{name} {key} {key}:away"), format!("RENAME {key}:away {key}")];
+        Op { key, fields: Some(Vec::new()), commands, effect: Box::new(|_| None) }
     }
 }
 

@@ -1,0 +1,62 @@
+//! The CPU time that background work may take in each tick of the cron.
+
+use std::time::{Duration, Instant};
+
+use crate::host::Global;
+use crate::settings;
+
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub spent: Duration,
+    /// The ticks that ended with work due and no budget left.
+    pub exhausted: u64,
+}
+
+struct Budget {
+    left: Duration,
+    /// When this turn of the event loop's slice began, and how much of it was our own work.
+    slice: Option<(Instant, Duration)>,
+    usage: Usage,
+}
+
+static BUDGET: Global<Budget> =
+    Global::new(Budget { left: Duration::ZERO, slice: None, usage: Usage { spent: Duration::ZERO, exhausted: 0 } });
+
+/// The same share of a tick as the host gives to its keys.
+pub fn grant(hz: u32, work_due: bool) {
+    let percent = 25 + 2 * settings::host().expire_effort.saturating_sub(1) as u64;
+    BUDGET.with(|budget| {
+        budget.usage.exhausted += u64::from(work_due && budget.left.is_zero() && !budget.usage.spent.is_zero());
+        budget.left = Duration::from_micros(10_000 * percent) / hz.max(1);
+    });
+}
+
+pub fn is_spent() -> bool {
+    BUDGET.with(|budget| budget.left.is_zero())
+}
+
+pub fn usage() -> Usage {
+    BUDGET.with(|budget| budget.usage)
+}
+
+/// When the current slice began, which is now unless another callback has begun it.
+pub fn open_slice() -> Instant {
+    BUDGET.with(|budget| budget.slice.get_or_insert_with(|| (Instant::now(), Duration::ZERO)).0)
+}
+
+/// Marks the end of our own work so far.
+pub fn pause_slice() {
+    BUDGET.with(|budget| budget.slice = budget.slice.map(|(started, _)| (started, started.elapsed())));
+}
+
+/// Charges for the slice, and says whether there was one.
+pub fn close_slice() -> bool {
+    BUDGET.with(|budget| {
+        let Some((started, own)) = budget.slice.take() else { return false };
+        // The host replicates after our callback returns, which is our cost. Its cron may have run too, which is not.
+        let cost = started.elapsed().min(3 * own);
+        budget.left = budget.left.saturating_sub(cost);
+        budget.usage.spent += cost;
+        true
+    })
+}
