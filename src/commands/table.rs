@@ -108,7 +108,6 @@ const INSERT: Keys = &first(KeyFlags::RW, KeyFlags::INSERT);
 const DELETE: Keys = &first(KeyFlags::RW, KeyFlags::DELETE);
 const READ_UPDATE: Keys = &first(UPDATE[0].1, KeyFlags::ACCESS);
 const READ_DELETE: Keys = &first(DELETE[0].1, KeyFlags::ACCESS);
-const UPDATE_DELETE: Keys = &first(DELETE[0].1, KeyFlags::UPDATE);
 const DELETE_MAYBE_READ: Keys = &first(DELETE[0].1, KeyFlags::VARIABLE);
 const READ_AND_OVERWRITE: Keys = &[READ[0], (2, KeyFlags::OW.union(KeyFlags::UPDATE))];
 
@@ -283,7 +282,7 @@ pub const COMMANDS: &[Command] = &[
         .docs(syntax::ONE_KEY, c"O(N) where N is the length of the value", c"Returns the XXH3 digest of a string."),
     Backport.has(c"xdelex", -5, DELETES_ENTRIES, DELETE, stream::xdelex)
         .docs(syntax::XDELEX, ENTRIES, c"Deletes stream entries, with regard to consumer groups."),
-    Backport.has(c"xackdel", -6, DELETES_ENTRIES, UPDATE_DELETE, stream::xackdel)
+    Backport.has(c"xackdel", -6, DELETES_ENTRIES, DELETE, stream::xackdel)
         .docs(syntax::XACKDEL, ENTRIES, c"Acknowledges stream entries and deletes them."),
 
     Help.has(c"help", 1, Class(c"allow-loading allow-stale", c"slow", c""), &[], help::help)

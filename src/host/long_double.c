@@ -10,10 +10,15 @@ typedef struct {
 
 _Static_assert(sizeof(long double) <= sizeof(Opaque), "a long double must fit");
 
-/* The `redis-module` crate fills these in, and cannot give them to Rust. */
-extern int (*RedisModule_StringToLongDouble)(const void *, long double *);
-extern void *(*RedisModule_CreateStringFromLongDouble)(void *, long double, int);
-extern int (*RedisModule_ReplyWithLongDouble)(void *, long double);
+static int (*host_parse)(const void *, long double *);
+static void *(*host_format)(void *, long double, int);
+static int (*host_reply)(void *, long double);
+
+void hfe_ld_init(int (*get_api)(const char *, void *)) {
+    get_api("RedisModule_StringToLongDouble", &host_parse);
+    get_api("RedisModule_CreateStringFromLongDouble", &host_format);
+    get_api("RedisModule_ReplyWithLongDouble", &host_reply);
+}
 
 static long double unwrap(const Opaque *opaque) {
     long double value;
@@ -25,16 +30,16 @@ static void wrap(Opaque *out, long double value) { memcpy(out, &value, sizeof va
 
 int hfe_ld_parse(const void *text, Opaque *out) {
     long double value = 0;
-    int status = RedisModule_StringToLongDouble(text, &value);
+    int status = host_parse(text, &value);
     wrap(out, value);
     return status;
 }
 
 void *hfe_ld_format(const Opaque *value) {
-    return RedisModule_CreateStringFromLongDouble(NULL, unwrap(value), 1);
+    return host_format(NULL, unwrap(value), 1);
 }
 
-void hfe_ld_reply(void *ctx, const Opaque *value) { RedisModule_ReplyWithLongDouble(ctx, unwrap(value)); }
+void hfe_ld_reply(void *ctx, const Opaque *value) { host_reply(ctx, unwrap(value)); }
 
 void hfe_ld_add(const Opaque *a, int sign, const Opaque *b, Opaque *out) { wrap(out, unwrap(a) + sign * unwrap(b)); }
 

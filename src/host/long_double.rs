@@ -1,6 +1,6 @@
 //! The host's `long double`, so that float increments match it digit for digit.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int, c_void};
 
 use redis_module::raw::{self, RedisModuleString};
 
@@ -12,6 +12,7 @@ use super::{Ctx, OK, Str};
 pub struct LongDouble([u8; 16]);
 
 unsafe extern "C" {
+    fn hfe_ld_init(get_api: Option<unsafe extern "C" fn(*const c_char, *mut c_void) -> c_int>);
     fn hfe_ld_parse(text: *const RedisModuleString, out: &mut LongDouble) -> c_int;
     fn hfe_ld_format(value: &LongDouble) -> *mut RedisModuleString;
     fn hfe_ld_reply(ctx: *mut raw::RedisModuleCtx, value: &LongDouble);
@@ -19,6 +20,12 @@ unsafe extern "C" {
     safe fn hfe_ld_limit(sign: c_int, out: &mut LongDouble);
     safe fn hfe_ld_less(a: &LongDouble, b: &LongDouble) -> c_int;
     safe fn hfe_ld_finite(value: &LongDouble) -> c_int;
+}
+
+/// Finds the host's functions, which the `redis-module` crate leaves out.
+pub(super) fn set_up() {
+    // SAFETY: the module has registered, so the pointer is set.
+    unsafe { hfe_ld_init(raw::RedisModule_GetApi) }
 }
 
 impl LongDouble {

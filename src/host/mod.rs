@@ -79,6 +79,7 @@ pub unsafe fn init(ctx: *mut raw::RedisModuleCtx, argc: c_int, load: fn(&Ctx) ->
                 .into());
         }
         ctx.set_up();
+        long_double::set_up();
         load(&ctx)
     });
     let Err(reason) = loaded else { return OK };
