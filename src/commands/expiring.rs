@@ -30,7 +30,7 @@ impl<'a, W: Word> Options<'a, W> {
                 if !options.list.is_empty() {
                     return Err(SECOND_LIST);
                 }
-                let [count, _, ..] = args else { return Err(SHORT_LIST) };
+                let count = args.first().ok_or(Error::Arity)?;
                 let words = field_count(count).ok_or(Error::Other("invalid number of fields"))? << u8::from(sets);
                 options.list = &args.split_off(..=words).ok_or(SHORT_LIST)?[1..];
                 continue;

@@ -140,7 +140,8 @@ unsafe extern "C" fn rewrite<T: ValueType>(
     key: *mut raw::RedisModuleString,
     value: *mut c_void,
 ) {
-    unsafe { Arg::from_raw(key).map(|key| T::rewrite(&Io(io), key, &borrow(value))) };
+    // The name is on the host's stack, and so cannot be an argument of a command.
+    unsafe { Arg::from_raw(key).map(|key| T::rewrite(&Io(io), key.to_owned().arg(), &borrow(value))) };
 }
 
 unsafe extern "C" fn digest<T: ValueType>(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {

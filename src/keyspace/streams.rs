@@ -3,7 +3,7 @@
 use std::iter;
 
 use super::{Fault, STATS, Visit};
-use crate::host::{Flags, Global, Refusal, Str, facts, log_warning};
+use crate::host::{Arg, Ctx, Flags, Global, Refusal, Str, facts, log_warning};
 use crate::settings::{self, TAG};
 use crate::store::{Field, UnixMs, glob_matches};
 
@@ -31,7 +31,7 @@ impl Streams {
         let key = visit.name.bytes();
         for rule in rules.iter().filter(|rule| glob_matches(&rule.pattern, key)) {
             let name = Str::new(stream_name(&rule.stream, key));
-            if facts().cluster && visit.ctx.call(c"exists", &[name.arg()]).err() == Some(Refusal::Cluster) {
+            if facts().cluster && !is_writable(visit.ctx, name.arg()) {
                 return Err(Fault::SlotMoving);
             }
             if streams.names.iter().all(|other| other.bytes() != name.bytes()) {
@@ -70,6 +70,14 @@ impl Streams {
             }
         }
     }
+}
+
+/// While a slot moves, its streams must not be created on either node, since the other may have them.
+fn is_writable(ctx: &Ctx, stream: Arg) -> bool {
+    let exists = |ctx: &Ctx| ctx.call(c"exists", &[stream]).map(|reply| reply.integer() == Some(1));
+    // A client that has sent `ASKING` is let in to the importing node, and the detached context is not.
+    exists(ctx).and_then(|found| if found { Ok(true) } else { exists(&Ctx::detached()) }).err()
+        != Some(Refusal::Cluster)
 }
 
 fn report_loss(visit: &Visit, stream: &Str, field: &Str, error: &[u8]) {

@@ -97,7 +97,7 @@ fn an_entry_is_replicated_with_its_id_in_one_transaction_with_its_hdel() {
         let id = client.run("XRANGE gone - +").items()[0].items()[0].text();
         let mut lines = stream.take_all();
         lines.retain(|line| !line.starts_with("SELECT"));
-        let [multi, xadd, hdel, exec] = &lines[..] else {
+        let [multi, hdel, xadd, exec] = &lines[..] else {
             panic!("{finder}: {lines:?}");
         };
         assert_eq!([multi, hdel, exec], ["MULTI", "HDEL k a", "EXEC"]);

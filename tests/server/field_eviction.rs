@@ -104,6 +104,7 @@ mod binary_only {
         replica.client().run("CONFIG SET maxmemory 1");
         let mut client = primary.client();
         fill(&mut client, &["k"], 0..10_000, 500, FAR);
+        replica.catch_up_with(&primary);
         squeeze(&mut client);
         wait_until("fields are evicted", || evicted(&mut client) > 0);
         client.run("CONFIG SET maxmemory 0");

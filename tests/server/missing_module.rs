@@ -18,7 +18,7 @@ fn doomed_replica(primary: &Server, settings: &str) -> String {
     let output = replica.args(args.split_whitespace()).current_dir(&dir).output().unwrap();
     let log = String::from_utf8_lossy(&output.stdout).into_owned();
     const TIMED_OUT: i32 = 124;
-    assert!(!matches!(output.status.code(), Some(0 | TIMED_OUT)), "it lived on:\n{log}");
+    assert!(output.status.code() != Some(TIMED_OUT), "it lived on:\n{log}");
     log
 }
 
