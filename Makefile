@@ -45,6 +45,13 @@ churn: build
 extremes: build
 	@scripts/extremes
 
+# The decoder and the argument parsers, for half an hour unless told otherwise:
+#
+#   make fuzz HFE_FUZZ_SECONDS=60
+.PHONY: fuzz
+fuzz: build-tools
+	@scripts/fuzz
+
 # The module beside Redis 8.8 and Valkey 9.1; docs/performance.md has the options.
 #
 #   make bench ONLY=table/hget/3000x100 PERF=record
