@@ -40,7 +40,7 @@ fn load(ctx: &Ctx) -> LoadResult {
 }
 
 fn on_event(ctx: &Ctx, event: Event) {
-    keyspace::lifecycle::on_event(event);
+    keyspace::lifecycle::on_event(ctx, event);
     match event {
         Event::BeforeSleep => {
             clock::thaw();

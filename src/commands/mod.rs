@@ -27,7 +27,9 @@ use lazy_static::lazy_static;
 pub use args::is;
 pub use scan::may_be_our_cursor;
 
-use crate::host::{Arg, Ctx, Dispatch, Flags, Global, LoadResult, Rights, Str, clock, facts};
+use crate::host::{
+    Arg, CommandDoc, Ctx, Dispatch, Flags, Global, KeyFlags, Keys, LoadResult, Rights, Str, clock, facts,
+};
 use crate::keyspace::effect::CONTAINER;
 use crate::keyspace::{Origin, Visit, registry};
 use crate::settings;
@@ -46,7 +48,9 @@ static NATIVE: Global<CommandSet> = Global::new(CommandSet::EMPTY);
 static HIDDEN: Global<CommandSet> = Global::new(CommandSet::EMPTY);
 
 pub fn register(ctx: &Ctx) -> LoadResult {
-    ctx.create_command::<Table>(&table::CONTAINER, None)?;
+    // While it migrates slots, Valkey looks for a replicated command's key in the container's own key spec.
+    let keys: Keys = if facts().imports_whole_slots() { &[(2, KeyFlags::RW)] } else { &[] };
+    ctx.create_command::<Table>(&CommandDoc { keys, ..table::CONTAINER }, None)?;
     for (index, command) in COMMANDS.iter().enumerate() {
         let native = command.family != Family::Help && ctx.knows_command(command.doc.name);
         if native {

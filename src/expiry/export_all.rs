@@ -72,7 +72,7 @@ impl Export {
                 Ok(false) | Err(Fault::WrongType) => {}
             }
         } else if let Some(cursor) = self.cursor.as_mut().filter(|_| registry::next_used_db(self.db) == Some(self.db)) {
-            if !(0..16).all(|_| cursor.next_timed(ctx, &mut self.found)) {
+            if !(0..16).all(|_| cursor.next_timed(ctx, |name, _| self.found.push(Str::new(name)))) {
                 self.cursor = None;
             }
         } else if let Some(db) = registry::next_used_db(self.db + 1) {

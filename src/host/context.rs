@@ -104,9 +104,10 @@ impl Ctx {
         unsafe { api!(RedisModule_GetSelectedDb(self.0)) as usize }
     }
 
-    pub fn select(&self, db: usize) {
+    /// False if there is no such db.
+    pub fn select(&self, db: usize) -> bool {
         // SAFETY: the context is valid, and the host checks the number.
-        unsafe { api!(RedisModule_SelectDb(self.0, db as c_int)) };
+        unsafe { api!(RedisModule_SelectDb(self.0, db as c_int)) == OK }
     }
 
     /// Queues a command for replicas and the AOF. False if the host has no command of that name.

@@ -230,24 +230,25 @@ impl KeyCursor {
         Self(unsafe { api!(RedisModule_ScanCursorCreate()) })
     }
 
-    /// Adds the next few `timedhash` names of the selected db to `found`, and says whether there may be more.
-    pub fn next_timed(&mut self, ctx: &Ctx, found: &mut Vec<Str>) -> bool {
+    /// Shows `visit` the next few `timedhash` keys of the selected db, and says whether there may be more.
+    pub fn next_timed(&mut self, ctx: &Ctx, mut visit: impl FnMut(&[u8], &Hash)) -> bool {
+        type Visitor<'a> = &'a mut dyn FnMut(&[u8], &Hash);
         unsafe extern "C" fn each(
             _: *mut raw::RedisModuleCtx,
             name: *mut raw::RedisModuleString,
             key: *mut raw::RedisModuleKey,
-            found: *mut c_void,
+            visit: *mut c_void,
         ) {
-            // SAFETY: the name lives through this call, and `found` is the reference passed below.
+            // SAFETY: the name and the key live through this call, and `visit` is the reference made below.
             unsafe {
-                // The host may leave out the key; the name is then a candidate.
-                if key.is_null() || value::is_ours(key) {
-                    (*found.cast::<Vec<Str>>()).extend(Arg::from_raw(name).map(|name| Str::new(name.bytes())));
+                if let Some(name) = Arg::from_raw(name).filter(|_| value::is_ours(key)) {
+                    (*visit.cast::<Visitor>())(name.bytes(), &value::borrow(api!(RedisModule_ModuleTypeGetValue(key))));
                 }
             }
         }
+        let mut visit: Visitor = &mut visit;
         // SAFETY: all handles are valid.
-        unsafe { api!(RedisModule_Scan(ctx.0, self.0, Some(each), ptr::from_mut(found).cast())) != 0 }
+        unsafe { api!(RedisModule_Scan(ctx.0, self.0, Some(each), (&raw mut visit).cast())) != 0 }
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) fn type_handle() -> *mut raw::RedisModuleType {
 
 #[inline]
 pub(super) fn is_ours(key: *mut raw::RedisModuleKey) -> bool {
-    // SAFETY: callers pass an open key.
+    // SAFETY: callers pass an open key, or null, which the host allows.
     unsafe { api!(RedisModule_ModuleTypeGetType(key)) == type_handle() }
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::registry::{self, Home, Record};
 use crate::host::events::{self, Event};
-use crate::host::{Arg, Ctx, Global, KeyRef, Mode, ValueId, facts};
+use crate::host::{Arg, Ctx, Global, KeyCursor, KeyRef, Mode, ValueId, facts};
 use crate::store::Hash;
 
 /// The value that was loaded last. The host drops one whose key has expired with no `unlink`, only `free`.
@@ -54,14 +54,30 @@ pub fn settle() {
     }
 }
 
-pub fn on_event(event: Event) {
+pub fn on_event(ctx: &Ctx, event: Event) {
     settle();
     match event {
         Event::Flush { db, in_background } => registry::flush(db, in_background),
         Event::SwapDb(first, second) => registry::swap(first, second),
         Event::SideLoadStarted => registry::start_side_load(),
-        Event::SideLoadEnded { adopted } => registry::end_side_load(adopted),
+        Event::SideLoadEnded { adopted } => {
+            registry::end_side_load(adopted);
+            if adopted && registry::next_used_db(0) == Some(0) && registry::next_used_db(1).is_none() {
+                refile_other_dbs(ctx);
+            }
+        }
         _ => {}
+    }
+}
+
+/// Redis 7.0 and 7.2 say that every key of a side load is in db 0.
+fn refile_other_dbs(ctx: &Ctx) {
+    for db in (1..).take_while(|&db| ctx.select(db)) {
+        let mut cursor = KeyCursor::new();
+        while cursor.next_timed(ctx, |name, hash| {
+            registry::remove(Home::Served(0), name, Record::of(hash));
+            registry::add(Home::Served(db), name, Record::of(hash));
+        }) {}
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::effect::Effect;
 use super::{Fault, NewTtl, Visit};
-use crate::host::{Arg, CallReply, Key, Kind, Mode, Refusal, Str, facts};
+use crate::host::{Arg, CallReply, Key, Kind, Mode, Refusal, Rights, Str, facts};
 use crate::store::{Field, Hash, UnixMs};
 
 /// The one way to open a key: it is then missing, a plain hash or a `timedhash`.
@@ -111,4 +111,11 @@ pub fn apply_natively(visit: &Visit, key: &Key, effect: Effect, args: &[Arg]) ->
             added
         }
     }
+}
+
+/// Has a host with field TTLs set fields and delete them again, of which replicas need to hear only the second.
+pub fn set_and_delete_natively(visit: &Visit, key: &Key, pairs: &[Arg], names: &[Arg]) -> usize {
+    let set = visit.ctx.call_as(Rights::Unreplicated, c"HSET", &[&[visit.name], pairs].concat());
+    apply_natively(visit, key, Effect::Delete, names);
+    set.ok().and_then(|reply| reply.integer()).unwrap_or_default() as usize
 }

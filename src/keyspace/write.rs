@@ -163,9 +163,7 @@ impl Writer<'_> {
     fn set_and_delete(&mut self, pairs: &[Arg], event: Event) -> usize {
         let names: Vec<_> = pairs.iter().copied().step_by(2).collect();
         let Some(added) = self.store(pairs, None) else {
-            let added = plain::apply_natively(self.visit, &self.key, Effect::Set(NewTtl::Clear), pairs);
-            plain::apply_natively(self.visit, &self.key, Effect::Delete, &names);
-            return added;
+            return plain::set_and_delete_natively(self.visit, &self.key, pairs, &names);
         };
         self.note(event, names.iter().copied());
         self.update(&names, Update::Delete, |field| field.is_some());

@@ -256,7 +256,8 @@ mod binary_only {
             replica.catch_up_with(&primary);
             for (node, place) in [(&primary, "the new primary"), (&replica, "its replica")] {
                 let bare = reopen_without_module(node);
-                traffic.verify(&mut bare.client(), place);
+                // A native field lives through the millisecond of its deadline.
+                traffic.verify_within(&mut bare.client(), place, 1);
             }
         }
     }

@@ -141,8 +141,14 @@ impl<L: Link> Traffic<L> {
     /// Checks every field, value and deadline that `link` leads to.
     #[track_caller]
     pub fn verify(&mut self, link: &mut impl Link, place: &str) {
+        self.verify_within(link, place, 0);
+    }
+
+    /// The same, where a field may be seen for `grace_ms` from its deadline on.
+    #[track_caller]
+    pub fn verify_within(&mut self, link: &mut impl Link, place: &str, grace_ms: i64) {
         for (key, _) in &self.keys {
-            let before = now_ms();
+            let before = now_ms() - grace_ms;
             let found = read_hash(link, key);
             let after = now_ms();
             let expected = self.model.hash(key);
