@@ -18,6 +18,22 @@ build-tools:
 run: build
 	@scripts/run $(ARGS)
 
+PREFIX ?= /usr/local
+
+# Under sudo this takes what `make` has built, since root seldom has Rust. The server loads only an executable file.
+.PHONY: install
+install: $(if $(SUDO_USER),,build)
+	install -D -m 755 target/release/libhfe.so "$(DESTDIR)$(PREFIX)/lib/hfe/libhfe.so"
+	install -D -m 644 module.conf "$(DESTDIR)$(PREFIX)/share/hfe/module.conf"
+
+.PHONY: deb
+deb: build
+	@packaging/deb
+
+.PHONY: test-packages
+test-packages: build-tools
+	@packaging/test $(ARGS)
+
 .PHONY: test
 test: build
 	@scripts/test $(ARGS)
