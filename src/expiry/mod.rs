@@ -93,7 +93,7 @@ fn on_timer(ctx: &Ctx) {
 
 /// Visits keys until the slice is over, or just one in a cluster.
 fn work(ctx: &Ctx) {
-    let (started, now) = (budget::open_slice(), clock::now());
+    let (started, now) = (budget::open_slice(), clock::cached());
     while step(ctx, now, started.elapsed()) && !facts().cluster {}
     budget::pause_slice();
 }

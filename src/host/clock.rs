@@ -12,18 +12,23 @@ pub fn now() -> UnixMs {
     UnixMs(unsafe { api!(RedisModule_Milliseconds()) }.max(0) as u64)
 }
 
+/// The time that the host goes by in the running callback, for its keys and its stream ids.
+#[inline]
+pub fn cached() -> UnixMs {
+    // SAFETY: the pointer is written only while the module registers, and the function takes nothing.
+    match unsafe { raw::RedisModule_CachedMicroseconds } {
+        Some(cached) => UnixMs(unsafe { cached() }.max(0) as u64 / 1000),
+        None => now(),
+    }
+}
+
 /// The time for a command.
 #[inline]
 pub fn for_command(flags: Flags) -> UnixMs {
-    // SAFETY: the pointer is written only while the module registers, and the function takes nothing.
-    let read = || match unsafe { raw::RedisModule_CachedMicroseconds } {
-        Some(cached) => UnixMs(unsafe { cached() }.max(0) as u64 / 1000),
-        None => now(),
-    };
     if flags.intersects(Flags::TRANSACTION | Flags::SCRIPT) {
-        FROZEN.with(|frozen| *frozen.get_or_insert_with(read))
+        FROZEN.with(|frozen| *frozen.get_or_insert_with(cached))
     } else {
-        read()
+        cached()
     }
 }
 
