@@ -10,27 +10,18 @@ use crate::host::{Arg, Str};
 use crate::keyspace::{Event, NewTtl, Update, Writer};
 use crate::store::{Field, UnixMs};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Test {
-    Nx,
-    Xx,
-    IfEq,
-    IfNe,
-}
+/// Whether the value must be equal.
+const COMPARISONS: [(&str, bool); 2] = [("ifeq", true), ("ifne", false)];
 
-const COMPARISONS: [(&str, Test); 2] = [("ifeq", Test::IfEq), ("ifne", Test::IfNe)];
-
-/// Whether a field meets a test against a value, if there is a test.
+/// Whether a field meets a comparison with a value, if there is one.
 #[inline]
-fn meets(field: Option<Field>, condition: Option<(Test, impl Word)>) -> bool {
-    condition.is_none_or(|(test, value)| match test {
-        Test::Nx | Test::Xx => field.is_some() == (test == Test::Xx),
-        Test::IfEq | Test::IfNe => field.is_some_and(|field| field.value == value.as_ref()) == (test == Test::IfEq),
-    })
+fn meets(field: Option<Field>, comparison: Option<(bool, impl Word)>) -> bool {
+    comparison.is_none_or(|(equal, value)| field.is_some_and(|field| field.value == value.as_ref()) == equal)
 }
 
 pub struct SetOptions<W> {
-    condition: Option<(Test, W)>,
+    must_exist: Option<bool>,
+    comparison: Option<(bool, W)>,
     get: bool,
     pub deadline: Option<UnixMs>,
     keep_ttl: bool,
@@ -38,21 +29,22 @@ pub struct SetOptions<W> {
 }
 
 impl<W: Word> SetOptions<W> {
-    /// As in `SET`, an option may come again, and its rivals may not.
+    /// As in `SET`, an option may come again, and its rivals may not, except `NX` or `XX` after a comparison.
     #[inline]
     pub fn parse(mut args: &[W], now: UnixMs) -> Result<Self> {
-        let mut options = Self { condition: None, get: false, deadline: None, keep_ttl: false, max_len: None };
+        let mut options =
+            Self { must_exist: None, comparison: None, get: false, deadline: None, keep_ttl: false, max_len: None };
         let mut expiry: Option<(Unit, W)> = None;
-        while let Some(&keyword) = args.split_off_first() {
-            let word = keyword.as_ref();
+        while let Some(word) = args.split_off_first().map(AsRef::as_ref) {
             let mut value = || args.split_off_first().copied().ok_or(Error::Syntax);
             let mut clashes = false;
             if let Some(unit) = Unit::named(word) {
                 clashes = expiry.replace((unit, value()?)).is_some_and(|old| old.0 != unit);
-            } else if let Some(test) = choice(word, &COMPARISONS) {
-                clashes = options.condition.replace((test, value()?)).is_some_and(|old| old.0 != test);
-            } else if let Some(test) = choice(word, &[("nx", Test::Nx), ("xx", Test::Xx)]) {
-                clashes = options.condition.replace((test, keyword)).is_some_and(|old| old.0 != test);
+            } else if let Some(equal) = choice(word, &COMPARISONS) {
+                let earlier = options.comparison.replace((equal, value()?));
+                clashes = options.must_exist.is_some() || earlier.is_some_and(|old| old.0 != equal);
+            } else if let Some(exists) = choice(word, &[("nx", false), ("xx", true)]) {
+                clashes = options.must_exist.replace(exists) == Some(!exists);
             } else if is(word, "get") {
                 options.get = true;
             } else if is(word, "keepttl") {
@@ -74,10 +66,12 @@ impl<W: Word> SetOptions<W> {
 
 /// `HFE.SET key field value [NX | XX | IFEQ value | IFNE value] [GET] [expiry | KEEPTTL] [MAXLEN count]`
 pub fn set(call: &Call) -> Result<()> {
-    let SetOptions { condition, get, deadline, keep_ttl, max_len } = SetOptions::parse(&call.args[3..], call.clock())?;
+    let SetOptions { must_exist, comparison, get, deadline, keep_ttl, max_len } =
+        SetOptions::parse(&call.args[3..], call.clock())?;
     let name = call.args[1];
     call.key.write([name].into_iter(), |hash| {
-        let allowed = condition.is_none() || hash.get(name, |field| meets(field, condition));
+        let allowed = must_exist.is_none_or(|exists| hash.has(name) == exists)
+            && (comparison.is_none() || hash.get(name, |field| meets(field, comparison)));
         let stays = deadline.is_none_or(|deadline| deadline > call.key.now);
         let surplus = match max_len {
             Some(max_len) if allowed => surplus(hash, name, max_len - usize::from(stays), call.key.now)?,

@@ -18,9 +18,9 @@ pub fn digest(call: &Call) -> Result<()> {
     Ok(())
 }
 
-/// A condition reads the value.
-pub fn find_keys(words: &[Arg], report: ReportKey) {
-    report(1, KeyFlags::RW | KeyFlags::DELETE | if words.len() > 2 { KeyFlags::ACCESS } else { KeyFlags::empty() });
+/// As in Redis 8.8, a condition needs no right to read the key.
+pub fn find_keys(_: &[Arg], report: ReportKey) {
+    report(1, KeyFlags::RW | KeyFlags::DELETE);
 }
 
 /// `DELEX key [IFEQ value | IFNE value | IFDEQ digest | IFDNE digest]`

@@ -15,34 +15,52 @@ pub struct Options<W> {
     persist: bool,
     /// `ENX`
     only_first_ttl: bool,
+    /// A syntax error ended the parsing. Redis reports a bad increment before it first.
+    malformed: bool,
 }
 
 impl<W: Word> Options<W> {
     #[inline]
-    pub fn parse(mut args: &[W]) -> Result<Self> {
-        let mut options =
-            Self { by: None, bounds: [None; 2], saturate: false, expiry: None, persist: false, only_first_ttl: false };
+    pub fn parse(args: &[W]) -> Self {
+        let mut options = Self {
+            by: None,
+            bounds: [None; 2],
+            saturate: false,
+            expiry: None,
+            persist: false,
+            only_first_ttl: false,
+            malformed: false,
+        };
+        options.malformed = options.read(args).is_none();
+        options
+    }
+
+    #[inline]
+    fn read(&mut self, mut args: &[W]) -> Option<()> {
         while let Some(word) = args.split_off_first().map(AsRef::as_ref) {
-            let mut value = || args.split_off_first().copied().ok_or(Error::Syntax);
+            let mut value = || args.split_off_first().copied();
             let raise = |flag| std::mem::replace(flag, true);
             let repeated = if let Some(unit) = Unit::named(word) {
-                options.expiry.replace((unit, value()?)).is_some()
-            } else if let Some(float) = choice(word, &[("byint", false), ("byfloat", true)]) {
-                options.by.replace((float, value()?)).is_some()
+                self.expiry.replace((unit, value()?)).is_some()
+            } else if self.by.is_none()
+                && let Some(float) = choice(word, &[("byint", false), ("byfloat", true)])
+            {
+                self.by = Some((float, value()?));
+                false
             } else if let Some(side) = choice(word, &[("lbound", 0), ("ubound", 1)]) {
-                options.bounds[side].replace(value()?).is_some()
+                self.bounds[side].replace(value()?).is_some()
             } else if is(word, "enx") {
-                raise(&mut options.only_first_ttl)
+                raise(&mut self.only_first_ttl)
             } else if is(word, "saturate") {
-                raise(&mut options.saturate)
+                raise(&mut self.saturate)
             } else {
-                !is(word, "persist") || raise(&mut options.persist)
+                !is(word, "persist") || raise(&mut self.persist)
             };
-            if repeated || options.persist && (options.expiry.is_some() || options.only_first_ttl) {
-                return Err(Error::Syntax);
+            if repeated || self.persist && (self.expiry.is_some() || self.only_first_ttl) {
+                return None;
             }
         }
-        Ok(options)
+        Some(())
     }
 }
 
@@ -123,7 +141,7 @@ impl Number for LongDouble {
 
 /// `HFE.INCREX key field [BYINT n | BYFLOAT x] [LBOUND a] [UBOUND b] [SATURATE] [expiry | PERSIST] [ENX]`
 pub fn increx(call: &Call) -> Result<()> {
-    let options = Options::parse(&call.args[2..])?;
+    let options = Options::parse(&call.args[2..]);
     match options.by {
         Some((true, by)) => increase(call, &options, <LongDouble as Number>::parse(by.bytes(), "Increment")?),
         Some((false, by)) => increase(call, &options, i64::parse(by.bytes(), "Increment")?),
@@ -134,6 +152,9 @@ pub fn increx(call: &Call) -> Result<()> {
 fn increase<N: Number>(call: &Call, options: &Options<Arg>, by: N) -> Result<()> {
     if !by.is_finite() {
         return Err(Error::Other("BYFLOAT increment cannot be Infinity"));
+    }
+    if options.malformed {
+        return Err(Error::Syntax);
     }
     let bound =
         |side: usize, what| options.bounds[side].map_or(Ok(N::limits()[side]), |bound| N::parse(bound.bytes(), what));
