@@ -6,6 +6,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod atomic;
 mod bad_input;
 mod basics;
 mod bulk;
@@ -13,6 +14,7 @@ mod churn;
 mod clients;
 mod clock_jumps;
 mod cluster;
+mod conditional_deletes;
 mod damaged;
 mod differential;
 mod edge_cases;
@@ -27,9 +29,11 @@ mod introspection;
 mod memory;
 mod missing_module;
 mod native_hosts;
+mod own_commands;
 mod permissions;
 mod persistence;
 mod promotion;
+mod recipes;
 mod routing;
 mod seen_as_hash;
 mod settings;

@@ -17,7 +17,8 @@ pub fn agree(command: &Args, replies: [&Reply; 2], order: FieldOrder, drift: Dur
     if let (Some(ours), Some(theirs)) = (ours.error(), theirs.error()) {
         // The script engine's own complaint, which names the server.
         let bad_arity = |text: &str| text.contains("Wrong number of args calling");
-        return ours == theirs || bad_arity(ours) && bad_arity(theirs);
+        // `HFE.SET` and `HFE.INCREX` name themselves.
+        return ours.replace("'hfe.", "'") == theirs || bad_arity(ours) && bad_arity(theirs);
     }
     if ours == theirs || ours.error().or(theirs.error()).is_some() {
         return ours == theirs;
@@ -30,6 +31,8 @@ pub fn agree(command: &Args, replies: [&Reply; 2], order: FieldOrder, drift: Dur
         b"HEXPIRETIME" => times_agree(replies, drift / 1000 + 1, FAR / 1000),
         b"HPEXPIRETIME" => times_agree(replies, drift, FAR),
         b"HRANDFIELD" => same(&shape),
+        b"HFE.INCREX" => same(&with_shortest_doubles),
+        b"XPENDING" => same(&without_idle_times),
         _ if order == FieldOrder::Same => false,
         b"HKEYS" | b"HVALS" => same(&|reply| reply.clone().sorted()),
         b"HGETALL" => same(&sorted_pairs),
@@ -58,6 +61,20 @@ fn scans_agree(command: &Args, replies: [&Reply; 2]) -> bool {
         _ => reply.clone(),
     });
     ours == theirs
+}
+
+/// Redis 7.0 prints a script's doubles with 17 digits.
+fn with_shortest_doubles(reply: &Reply) -> Reply {
+    match reply {
+        Reply::Array(items) => Reply::Array(items.iter().map(with_shortest_doubles).collect()),
+        Reply::Double(text) => Reply::Double(text.parse::<f64>().unwrap().to_string()),
+        _ => reply.clone(),
+    }
+}
+
+fn without_idle_times(pending: &Reply) -> Reply {
+    let entry = |entry: &Reply| Reply::Array([0, 1, 3].map(|at| entry.items()[at].clone()).into());
+    Reply::Array(pending.items().iter().map(entry).collect())
 }
 
 /// The types and lengths, without the strings and numbers.

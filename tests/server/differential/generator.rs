@@ -18,7 +18,7 @@ pub const KEYS: [&[u8]; 4] = [b"k", b"other", b"", b"a|b\n\xff"];
 /// those past it can be compared exactly.
 pub const FAR: i64 = 30_000_000_000_000;
 
-const MAX_DEADLINE: i64 = (1 << 46) - 1;
+pub const MAX_DEADLINE: i64 = (1 << 46) - 1;
 const TTL_SPACING_MS: i64 = 10_000_000;
 /// A prime, so that stepping through the TTLs repeats none.
 const TTL_COUNT: i64 = 1_000_003;

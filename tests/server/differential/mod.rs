@@ -4,7 +4,9 @@
 //! first seed and `HFE_EPISODES` their number; a failure prints the seed that repeats it.
 
 mod agreement;
+mod conditional_deletes;
 mod families;
+mod field_as_key;
 mod generator;
 mod pair;
 mod sort;

@@ -92,24 +92,42 @@ impl Pair {
 
     /// Compares the replies, the events and the effect on `WATCH`.
     pub fn step(&mut self, context: Context, commands: &[Args]) {
-        self.compare_replies(context, commands);
+        self.compare_replies(context, [commands; 2]);
         self.compare_effects();
+    }
+
+    /// Sends each server its own spelling of the commands, and compares only the replies.
+    pub fn step_in_two_spellings(&mut self, context: Context, commands: [&[Args]; 2]) {
+        self.compare_replies(context, commands);
+        self.forget_effects();
+    }
+
+    /// Compares nothing, for the host's own commands whose replies and events vary with its version.
+    pub fn prepare(&mut self, commands: &[Args]) {
+        self.record(Context::Bare, commands);
+        self.sides.iter_mut().for_each(|side| drop(side.run(Context::Bare, commands)));
+        self.forget_effects();
     }
 
     /// Gives a field a millisecond to live, and compares what the sweep then does.
     pub fn let_expire(&mut self, key: Args, field: Args) {
         let command = ["HPEXPIRE".args(), key, number(1), "FIELDS 1".args(), field].concat();
-        if self.compare_replies(Context::Bare, &[command])[0] == "[1]" {
+        if self.compare_replies(Context::Bare, [&[command]; 2])[0] == "[1]" {
             self.sides.iter_mut().for_each(Side::wait_for_expiry);
         }
         self.compare_effects();
     }
 
-    fn compare_replies(&mut self, context: Context, commands: &[Args]) -> Vec<Reply> {
+    fn record(&mut self, context: Context, commands: &[Args]) -> Vec<String> {
         let lines: Vec<_> = (commands.iter().map(|c| format!("{:.200}", c.line()))).collect();
         self.history.push(format!("{context:?} {}", lines.join("; ")));
-        let [ours, theirs] = (self.sides.each_mut()).map(|side| side.run(context, commands));
-        for (at, command) in commands.iter().enumerate() {
+        lines
+    }
+
+    fn compare_replies(&mut self, context: Context, commands: [&[Args]; 2]) -> Vec<Reply> {
+        let lines = self.record(context, commands[0]);
+        let [ours, theirs] = [0, 1].map(|side| self.sides[side].run(context, commands[side]));
+        for (at, command) in commands[0].iter().enumerate() {
             let replies = [&ours[at], &theirs[at]];
             if !agree(command, replies, self.order, self.started.elapsed()) {
                 self.fail(&lines[at], replies.map(Reply::to_string));
@@ -123,6 +141,10 @@ impl Pair {
         if effects[0] != effects[1] {
             self.fail("WATCH and events", effects.map(|e| format!("{e:?}")));
         }
+    }
+
+    fn forget_effects(&mut self) {
+        self.sides.iter_mut().for_each(|side| drop(side.observe()));
     }
 
     fn fail(&self, what: &str, [ours, theirs]: [String; 2]) -> ! {
