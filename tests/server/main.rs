@@ -23,6 +23,7 @@ mod expiry_streams;
 mod export;
 mod extremes;
 mod field_eviction;
+mod fixtures;
 mod harness_itself;
 mod host_facts;
 mod introspection;
