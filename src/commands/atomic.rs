@@ -126,14 +126,12 @@ pub fn get(call: &Call) -> Result<()> {
     let mut hash = call.key.read()?;
     let names = args::field_list(&call.args[1..])?;
     call.reply_array(names.len());
-    for &name in names {
-        hash.get(name, |field| {
-            let Some(field) = field else { return call.reply_null() };
-            call.reply_array(2);
-            call.reply_bytes(field.value);
-            call.reply_integer(time_or_none(Unit::PXAT, field.deadline, call.key.now));
-        });
-    }
+    hash.each(names, |field| {
+        let Some(field) = field else { return call.reply_null() };
+        call.reply_array(2);
+        call.reply_bytes(field.value);
+        call.reply_integer(time_or_none(Unit::PXAT, field.deadline, call.key.now));
+    });
     Ok(())
 }
 

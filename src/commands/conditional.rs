@@ -3,9 +3,7 @@
 use twox_hash::XxHash3_64;
 
 use super::args::choice;
-use super::table::ReportKey;
 use super::{Call, Error, Result};
-use crate::host::{Arg, KeyFlags};
 
 fn digest_of(value: &[u8]) -> String {
     format!("{:016x}", XxHash3_64::oneshot(value))
@@ -16,11 +14,6 @@ pub fn digest(call: &Call) -> Result<()> {
     let value = call.call(c"get", call.args)?.checked().map_err(Error::Host)?;
     call.reply_optional(value.bytes().map(digest_of).as_ref().map(String::as_bytes));
     Ok(())
-}
-
-/// As in Redis 8.8, a condition needs no right to read the key.
-pub fn find_keys(_: &[Arg], report: ReportKey) {
-    report(1, KeyFlags::RW | KeyFlags::DELETE);
 }
 
 /// `DELEX key [IFEQ value | IFNE value | IFDEQ digest | IFDNE digest]`

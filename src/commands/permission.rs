@@ -7,17 +7,20 @@ use smallvec::SmallVec;
 use super::table::{COMMANDS, CommandSet, Family};
 use super::{Call, Error, Result};
 use crate::host::{Arg, Ctx, Flags, Global, Str, User, facts};
+use crate::store::NameHash;
 
-/// The commands that one client is known to be allowed on every key, and those that have been looked into.
+/// The commands that one client or user is known to be allowed on every key, and those that have been looked into.
 #[derive(Clone, Copy)]
 struct Verdicts {
-    client: u64,
+    /// The id of a client, or [`USER`] with the keyed hash of a user's name.
+    holder: u64,
     epoch: u64,
     allowed: CommandSet,
     tried: CommandSet,
 }
 
-const NONE: Verdicts = Verdicts { client: 0, epoch: 0, allowed: CommandSet::EMPTY, tried: CommandSet::EMPTY };
+const NONE: Verdicts = Verdicts { holder: 0, epoch: 0, allowed: CommandSet::EMPTY, tried: CommandSet::EMPTY };
+const USER: u64 = 1 << 63;
 const SLOTS: usize = 256;
 
 static VERDICTS: Global<[Verdicts; SLOTS]> = Global::new([NONE; SLOTS]);
@@ -38,10 +41,29 @@ pub fn set_in_doubt(in_doubt: bool) {
 #[inline]
 pub(super) fn check(call: &Call, contained: bool) -> Result<()> {
     let checked_by_host = call.command.family == Family::Help || !contained && !facts().is_7_0();
-    if checked_by_host || has_blanket_right(call, call.client_id(), call.index, call.args) {
+    if checked_by_host || may_remember(call.index) && caller_has_blanket_right(call) {
         return Ok(());
     }
     check_each_time(call)
+}
+
+/// Later hosts have rules that depend on more than the command and its key, such as the db.
+#[inline]
+fn may_remember(index: usize) -> bool {
+    !facts().has_field_ttls() && matches!(COMMANDS[index].doc.keys, [(1, _)])
+}
+
+#[inline]
+fn caller_has_blanket_right(call: &Call) -> bool {
+    if call.key.flags.contains(Flags::SCRIPT) {
+        // All scripts run on one client, so their verdicts go by the user.
+        return call.user_name().is_none_or(|name| {
+            let holder = USER | NameHash::of(name.bytes()).bits();
+            has_blanket_right(holder, call.index, call.args, || User::named(name.arg()))
+        });
+    }
+    let client = call.client_id();
+    has_blanket_right(client, call.index, call.args, || User::of_client(call, client))
 }
 
 #[cold]
@@ -80,31 +102,28 @@ pub fn is_denied<'a>(client: u64, index: usize, args: impl Iterator<Item = Arg<'
     if known(client).allowed.contains(index) {
         return false;
     }
-    let (ctx, args) = (Ctx::detached(), args.collect::<SmallVec<[_; 8]>>());
-    !has_blanket_right(&ctx, client, index, &args)
-        && User::of_client(&ctx, client).is_some_and(|user| lacking_right(&user, index, &args).is_some())
+    let (user, args) = (|| User::of_client(&Ctx::detached(), client), args.collect::<SmallVec<[_; 8]>>());
+    !(may_remember(index) && has_blanket_right(client, index, &args, user))
+        && user().is_some_and(|user| lacking_right(&user, index, &args).is_some())
 }
 
 #[inline]
-fn known(client: u64) -> Verdicts {
-    let (verdicts, epoch) = (VERDICTS.with(|slots| slots[client as usize % SLOTS]), EPOCH.get());
-    if (verdicts.client, verdicts.epoch) == (client, epoch) { verdicts } else { Verdicts { client, epoch, ..NONE } }
+fn known(holder: u64) -> Verdicts {
+    let (verdicts, epoch) = (VERDICTS.with(|slots| slots[holder as usize % SLOTS]), EPOCH.get());
+    if (verdicts.holder, verdicts.epoch) == (holder, epoch) { verdicts } else { Verdicts { holder, epoch, ..NONE } }
 }
 
 #[inline]
-fn has_blanket_right(ctx: &Ctx, client: u64, index: usize, args: &[Arg]) -> bool {
-    let verdicts = known(client);
-    verdicts.allowed.contains(index) || !verdicts.tried.contains(index) && look_into(ctx, verdicts, index, args)
+fn has_blanket_right(holder: u64, index: usize, args: &[Arg], user: impl FnOnce() -> Option<User>) -> bool {
+    let verdicts = known(holder);
+    verdicts.allowed.contains(index)
+        || !verdicts.tried.contains(index) && !IN_DOUBT.get() && look_into(user(), verdicts, index, args)
 }
 
 #[cold]
-fn look_into(ctx: &Ctx, mut verdicts: Verdicts, index: usize, args: &[Arg]) -> bool {
-    // Later hosts have rules that depend on more than the command and its key, such as the db.
-    if IN_DOUBT.get() || facts().has_field_ttls() || !matches!(COMMANDS[index].doc.keys, [(1, _)]) {
-        return false;
-    }
-    // Only `~*` and the empty pattern match the empty key. A script's client has no user of its own, and gets no verdict.
-    let allowed = User::of_client(ctx, verdicts.client).is_some_and(|user| {
+fn look_into(user: Option<User>, mut verdicts: Verdicts, index: usize, args: &[Arg]) -> bool {
+    // Only `~*` and the empty pattern match the empty key.
+    let allowed = user.is_some_and(|user| {
         [Str::new(""), Str::new(fastrand::u128(..).to_ne_bytes())].iter().all(|key| {
             let mut args = SmallVec::<[Arg; 8]>::from_slice(args);
             args[0] = key.arg();
@@ -115,6 +134,6 @@ fn look_into(ctx: &Ctx, mut verdicts: Verdicts, index: usize, args: &[Arg]) -> b
     if allowed {
         verdicts.allowed.insert(index);
     }
-    VERDICTS.with(|slots| slots[verdicts.client as usize % SLOTS] = verdicts);
+    VERDICTS.with(|slots| slots[verdicts.holder as usize % SLOTS] = verdicts);
     allowed
 }

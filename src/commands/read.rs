@@ -9,7 +9,7 @@ const MAX_REPEATED: u64 = 10_000_000;
 
 /// `HGET key field`
 pub fn hget(call: &Call) -> Result<()> {
-    call.key.read()?.get(call.args[1], |field| call.reply_optional(field.map(|field| field.value)));
+    call.key.read()?.each(&call.args[1..], |field| call.reply_optional(field.map(|field| field.value)));
     Ok(())
 }
 
@@ -17,21 +17,19 @@ pub fn hget(call: &Call) -> Result<()> {
 pub fn hmget(call: &Call) -> Result<()> {
     let (mut hash, names) = (call.key.read()?, &call.args[1..]);
     call.reply_array(names.len());
-    for &name in names {
-        hash.get(name, |field| call.reply_optional(field.map(|field| field.value)));
-    }
+    hash.each(names, |field| call.reply_optional(field.map(|field| field.value)));
     Ok(())
 }
 
 /// `HEXISTS key field`
 pub fn hexists(call: &Call) -> Result<()> {
-    call.key.read()?.get(call.args[1], |field| call.reply_integer(field.is_some().into()));
+    call.key.read()?.each(&call.args[1..], |field| call.reply_integer(field.is_some().into()));
     Ok(())
 }
 
 /// `HSTRLEN key field`
 pub fn hstrlen(call: &Call) -> Result<()> {
-    call.key.read()?.get(call.args[1], |field| call.reply_count(field.map_or(0, |field| field.value.len())));
+    call.key.read()?.each(&call.args[1..], |field| call.reply_count(field.map_or(0, |field| field.value.len())));
     Ok(())
 }
 

@@ -173,7 +173,12 @@ fn look_up(call: &Call, pattern: Arg, element: &Str) -> Option<Str> {
     match arrow {
         Some(at) => {
             let visit = call.visit(key.arg());
-            visit.read().ok()?.get(Str::new(&pattern[at + 2..]).arg(), |field| Some(Str::new(field?.value)))
+            let mut value = None;
+            visit
+                .read()
+                .ok()?
+                .each(&[Str::new(&pattern[at + 2..]).arg()], |field| value = field.map(|field| Str::new(field.value)));
+            value
         }
         None => call.call(c"get", &[key.arg()]).ok()?.bytes().map(Str::new),
     }

@@ -108,7 +108,6 @@ const INSERT: Keys = &first(KeyFlags::RW, KeyFlags::INSERT);
 const DELETE: Keys = &first(KeyFlags::RW, KeyFlags::DELETE);
 const READ_UPDATE: Keys = &first(UPDATE[0].1, KeyFlags::ACCESS);
 const READ_DELETE: Keys = &first(DELETE[0].1, KeyFlags::ACCESS);
-const DELETE_MAYBE_READ: Keys = &first(DELETE[0].1, KeyFlags::VARIABLE);
 const READ_AND_OVERWRITE: Keys = &[READ[0], (2, KeyFlags::OW.union(KeyFlags::UPDATE))];
 
 const RANDOM: &CStr = c"nondeterministic_output";
@@ -274,9 +273,7 @@ pub const COMMANDS: &[Command] = &[
         .tips(c"request_policy:all_shards response_policy:all_succeeded")
         .docs(syntax::EXPORTALL, ONE, c"Starts to export every timedhash in the background."),
 
-    Backport.has(c"delex", -2, Class(c"write fast getkeys-api", c"write string fast", c"del"), DELETE_MAYBE_READ,
-        conditional::delex)
-        .keys_from(conditional::find_keys)
+    Backport.has(c"delex", -2, Class(c"write fast", c"write string fast", c"del"), DELETE, conditional::delex)
         .docs(syntax::DELEX, c"O(N) where N is the length of the value", c"Deletes a key on a condition on its value."),
     Backport.has(c"digest", 2, Class(c"readonly fast", c"read string fast", c"get"), READ, conditional::digest)
         .docs(syntax::ONE_KEY, c"O(N) where N is the length of the value", c"Returns the XXH3 digest of a string."),

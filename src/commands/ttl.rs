@@ -95,12 +95,9 @@ pub fn time(call: &Call, unit: Unit) -> Result<()> {
     let mut hash = call.key.read()?;
     let fields = args::field_list(&call.args[1..])?;
     call.reply_array(fields.len());
-    for &name in fields {
-        call.reply_integer(match hash.get(name, |field| field.map(|field| field.deadline)) {
-            None => NO_FIELD,
-            Some(deadline) => time_or_none(unit, deadline, call.key.now),
-        });
-    }
+    hash.each(fields, |field| {
+        call.reply_integer(field.map_or(NO_FIELD, |field| time_or_none(unit, field.deadline, call.key.now)))
+    });
     Ok(())
 }
 

@@ -18,7 +18,6 @@ bitflags! {
         const UPDATE = raw::REDISMODULE_CMD_KEY_UPDATE;
         const INSERT = raw::REDISMODULE_CMD_KEY_INSERT;
         const DELETE = raw::REDISMODULE_CMD_KEY_DELETE;
-        const VARIABLE = raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS;
     }
 }
 

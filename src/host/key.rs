@@ -67,6 +67,7 @@ impl Key {
         };
         self.hash = (self.kind == Kind::Timed)
             .then(|| unsafe { value::borrow(api!(RedisModule_ModuleTypeGetValue(self.raw))) });
+        self.hash().inspect(|hash| hash.prefetch());
     }
 
     #[inline]

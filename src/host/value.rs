@@ -1,4 +1,4 @@
-//! The `timedhash` type: how the host holds a [`Hash`], and the callbacks that it makes with one.
+//! The `timedhash` type: how the host holds a [`enum@Hash`], and the callbacks that it makes with one.
 
 use std::ffi::{CStr, c_int, c_ulong, c_void};
 use std::mem::ManuallyDrop;

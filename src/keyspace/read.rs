@@ -5,7 +5,7 @@ use std::mem;
 
 use super::{Fault, Visit, lazy, plain};
 use crate::host::{Arg, Key, Kind, Mode, Str, facts};
-use crate::store::{Field, Hash};
+use crate::store::{BATCH, Field, Hash};
 
 pub struct Reader<'a> {
     visit: &'a Visit<'a>,
@@ -28,16 +28,21 @@ impl Visit<'_> {
 }
 
 impl Reader<'_> {
-    /// Shows `read` the field, unless it is missing or has expired.
+    /// Shows `read` each field in turn, unless it is missing or has expired.
     #[inline]
-    pub fn get<T>(&mut self, name: Arg, read: impl FnOnce(Option<Field>) -> T) -> T {
-        let Some(hash) = self.key.hash() else { return plain::with_field(self.visit, &self.key, name, read) };
-        match hash.find(name.bytes()) {
-            Some((_, field)) if field.deadline <= self.visit.now => {
-                self.met.push(name.to_owned());
-                read(None)
+    pub fn each(&mut self, names: &[Arg], mut read: impl FnMut(Option<Field>)) {
+        let Some(hash) = self.key.hash() else {
+            return names.iter().for_each(|&name| plain::with_field(self.visit, &self.key, name, &mut read));
+        };
+        for names in names.chunks(BATCH) {
+            for (name, name_hash) in names.iter().zip(&hash.look_ahead(names.iter().map(|name| name.bytes()))) {
+                let found = hash.find_hashed(*name_hash, name.bytes()).map(|(_, field)| field);
+                let live = found.filter(|field| field.deadline > self.visit.now);
+                if found.is_some() && live.is_none() {
+                    self.met.push(Arg::to_owned(*name));
+                }
+                read(live);
             }
-            found => read(found.map(|(_, field)| field)),
         }
     }
 

@@ -218,6 +218,8 @@ pub fn take_first(until: UnixMs) -> Option<Taken> {
     DBS.with(|dbs| {
         let (filed, db) = dbs.iter().enumerate().map(|(number, db)| (db.index.earliest(), number)).min()?;
         let name = (filed <= until).then(|| dbs[db].index.pop(|name| Str::new(name)))??;
+        // If the hash goes, so does its name.
+        dbs[db].names.prefetch(NameHash::of(name.bytes()));
         Some(Taken { db, name, filed })
     })
 }

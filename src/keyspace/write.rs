@@ -9,7 +9,7 @@ use super::registry::{self, Home, Record};
 use super::{Event, Fault, NewTtl, Origin, Visit, event, lifecycle, plain};
 use crate::host::{Arg, EventClass, Flags, Key, Kind, Mode, Str, Target, facts};
 use crate::settings;
-use crate::store::{Field, Hash, UnixMs};
+use crate::store::{BATCH, Field, Hash, UnixMs};
 
 /// What to do to each field that a command picks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -175,14 +175,15 @@ impl Writer<'_> {
     /// `None` if only the host's own commands can do it.
     #[inline]
     fn store(&mut self, pairs: &[Arg], deadline: Option<UnixMs>) -> Option<usize> {
-        let pairs = pairs.as_chunks().0.iter();
+        let pairs = pairs.as_chunks().0;
         if self.earliest <= self.visit.now {
             self.start_afresh();
         }
         if self.key.kind() == Kind::Timed {
-            self.key.edit(|hash| pairs.filter(|[name, value]| hash.set(name.bytes(), value.bytes(), deadline)).count())
+            self.key.edit(|hash| store_pairs(hash, pairs, deadline))
         } else {
-            (!facts().has_field_ttls()).then(|| pairs.filter(|&&[name, value]| self.key.plain_set(name, value)).count())
+            (!facts().has_field_ttls())
+                .then(|| pairs.iter().filter(|&&[name, value]| self.key.plain_set(name, value)).count())
         }
     }
 
@@ -236,18 +237,32 @@ fn apply<'a>(
     pick: &mut impl FnMut(Option<Field>) -> bool,
     changed: &mut Changed<'a>,
 ) {
-    for &name in names {
-        let found = hash.find(name.bytes());
-        if pick(found.map(|(_, field)| field))
-            && let Some((place, _)) = found
-        {
-            match effect {
-                Effect::Retime(deadline) => hash.set_deadline(place, deadline),
-                _ => hash.remove(place),
+    for names in names.chunks(BATCH) {
+        for (&name, name_hash) in names.iter().zip(&hash.look_ahead(names.iter().map(|name| name.bytes()))) {
+            let found = hash.find_hashed(*name_hash, name.bytes());
+            if pick(found.map(|(_, field)| field))
+                && let Some((place, _)) = found
+            {
+                match effect {
+                    Effect::Retime(deadline) => hash.set_deadline(place, deadline),
+                    _ => hash.remove(place),
+                }
+                changed.push(name);
             }
-            changed.push(name);
         }
     }
+}
+
+/// Gives the number of fields that are new.
+#[inline]
+fn store_pairs(hash: &mut Hash, pairs: &[[Arg; 2]], deadline: Option<UnixMs>) -> usize {
+    let mut added = 0;
+    for pairs in pairs.chunks(BATCH) {
+        for ([name, value], name_hash) in pairs.iter().zip(&hash.look_ahead(pairs.iter().map(|pair| pair[0].bytes()))) {
+            added += usize::from(hash.set_hashed(*name_hash, name.bytes(), value.bytes(), deadline));
+        }
+    }
+    added
 }
 
 /// Finishing.

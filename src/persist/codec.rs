@@ -9,14 +9,17 @@
 //! Numbers are varints. A step of 0 means no TTL. Any other is 1 + the zigzag of the deadline less the block's previous
 //! deadline, which starts at 0.
 
-use crate::store::{Hash, UnixMs, push_bytes, push_varint, take_bytes, take_varint};
+use crate::store::{Field, Hash, UnixMs, push_bytes, push_varint, take_bytes, take_varint};
 
 /// A block ends with the field that takes it past this size.
 const BLOCK_BYTES: usize = 16 * 1024;
 
+/// Bounds what the decoder holds of a block that is larger than any that we write.
+const FIELDS_AT_ONCE: usize = 1024;
+
 pub fn encode(hash: &Hash, mut write: impl FnMut(&[u8])) {
-    let (mut block, mut previous) = (Vec::with_capacity(hash.footprint().min(BLOCK_BYTES) + 256), 0);
-    for field in hash.fields() {
+    let (mut block, mut previous) = (Vec::with_capacity((64 * hash.tally().fields).min(BLOCK_BYTES + 256)), 0);
+    hash.fields().for_each(|field| {
         if block.len() >= BLOCK_BYTES {
             write(&block);
             block.clear();
@@ -31,7 +34,7 @@ pub fn encode(hash: &Hash, mut write: impl FnMut(&[u8])) {
         }
         push_bytes(&mut block, field.name);
         push_bytes(&mut block, field.value);
-    }
+    });
     write(&block);
     write(&[]);
 }
@@ -49,7 +52,7 @@ impl Decoder {
             let hash = std::mem::take(&mut self.hash);
             return if hash.tally().fields > 0 { Ok(Some(hash)) } else { Err("it has no fields") };
         }
-        let mut previous = 0;
+        let (mut fields, mut previous) = (Vec::with_capacity(block.len().min(BLOCK_BYTES) / 16), 0);
         while !block.is_empty() {
             let mut take = || Some((take_varint(&mut block)?, take_bytes(&mut block)?, take_bytes(&mut block)?));
             let (step, name, value) = take().ok_or("a field is cut short")?;
@@ -61,8 +64,10 @@ impl Decoder {
                     in_range.then_some(UnixMs(previous as u64)).ok_or("a deadline is out of range")?
                 }
             };
-            if !self.hash.set(name, value, Some(deadline)) {
-                return Err("a field comes twice");
+            fields.push(Field { name, value, deadline });
+            if block.is_empty() || fields.len() == FIELDS_AT_ONCE {
+                self.hash.extend(&fields).then_some(()).ok_or("a field comes twice")?;
+                fields.clear();
             }
         }
         Ok(None)

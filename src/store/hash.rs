@@ -1,12 +1,15 @@
 //! The hash whose fields have deadlines. It stores them; what has expired is for its caller to say.
 
-use std::mem;
+use std::{iter, mem};
 
 use smallvec::SmallVec;
 
 use super::page::MAX_FIELDS;
 use super::table::ONE_PAGE;
 use super::{Field, Mover, NameHash, Page, Table, UnixMs};
+
+/// How many lookups are worth preparing at once.
+pub const BATCH: usize = 32;
 
 #[derive(Clone)]
 pub enum Hash {
@@ -106,8 +109,33 @@ impl Hash {
     pub fn find_hashed(&self, hash: NameHash, name: &[u8]) -> Option<(Place, Field<'_>)> {
         let index = self.page_for(hash.0);
         let page = self.page(index);
-        page.prefetch();
+        if let Self::Large(_) = self {
+            page.prefetch();
+        }
         page.find(hash.tag(), name).map(|(slot, field)| (Place::new(index, slot), field))
+    }
+
+    /// Starts to load what any use of the hash will need.
+    #[inline]
+    pub fn prefetch(&self) {
+        if let Self::Small(page) = self {
+            page.prefetch();
+        }
+    }
+
+    /// Hashes up to [`BATCH`] names, and loads what their lookups will need with the cache misses side by side.
+    #[inline]
+    pub fn look_ahead<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> SmallVec<[NameHash; BATCH]> {
+        let mut hashes = SmallVec::<[NameHash; BATCH]>::new();
+        names.for_each(|name| hashes.push(NameHash::of(name)));
+        if hashes.len() > 1 {
+            if let Self::Large(table) = self {
+                hashes.iter().for_each(|hash| table.pages.prefetch(table.page_for(hash.0)));
+                hashes.iter().for_each(|hash| self.page(table.page_for(hash.0)).prefetch());
+            }
+            hashes.iter().for_each(|hash| self.page(self.page_for(hash.0)).prefetch_body(hash.tag()));
+        }
+        hashes
     }
 
     pub fn field(&self, place: Place) -> Field<'_> {
@@ -116,7 +144,10 @@ impl Hash {
 
     /// Every field, expired or not.
     pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
-        (0..self.page_count()).flat_map(|index| self.page(index).fields())
+        (0..self.page_count()).flat_map(|index| {
+            self.page((index + 1).min(self.page_count() - 1)).prefetch_all();
+            self.page(index).fields()
+        })
     }
 
     pub fn live_fields(&self, now: UnixMs) -> impl Iterator<Item = Field<'_>> {
@@ -206,7 +237,10 @@ impl Hash {
 
     /// Stores a field, and says whether it is new. With no `deadline`, an existing field keeps its own.
     pub fn set(&mut self, name: &[u8], value: &[u8], deadline: Option<UnixMs>) -> bool {
-        let hash = NameHash::of(name);
+        self.set_hashed(NameHash::of(name), name, value, deadline)
+    }
+
+    pub fn set_hashed(&mut self, hash: NameHash, name: &[u8], value: &[u8], deadline: Option<UnixMs>) -> bool {
         let Some((place, old)) = self.find_hashed(hash, name) else {
             self.insert(hash, Field { name, value, deadline: deadline.unwrap_or(UnixMs::NEVER) });
             return true;
@@ -215,6 +249,31 @@ impl Hash {
         self.count_spills(field.spilled_bytes(), old.spilled_bytes());
         self.edit(place.page as usize, field.deadline, |page| page.replace(usize::from(place.slot), field));
         false
+    }
+
+    /// Adds fields to a hash that is being built, and says whether all were new. If not, some may be left out.
+    pub fn extend(&mut self, fields: &[Field]) -> bool {
+        if self.tally().fields > 0 || fields.len() > ONE_PAGE {
+            return fields.chunks(BATCH).all(|fields| {
+                let hashes = self.look_ahead(fields.iter().map(|field| field.name));
+                fields
+                    .iter()
+                    .zip(hashes)
+                    .all(|(field, hash)| self.set_hashed(hash, field.name, field.value, Some(field.deadline)))
+            });
+        }
+        let tagged: Vec<_> = fields.iter().map(|&field| (NameHash::of(field.name).tag(), field)).collect();
+        // For each tag, the latest field that has it; and for each field, the one before it with its tag.
+        let (mut latest, mut earlier) = ([None; 256], [None; ONE_PAGE]);
+        for (slot, &(tag, field)) in tagged.iter().enumerate() {
+            earlier[slot] = latest[usize::from(tag)].replace(slot as u8);
+            let mut alike = iter::successors(earlier[slot], |&other| earlier[usize::from(other)]);
+            if alike.any(|other| fields[usize::from(other)].name == field.name) {
+                return false;
+            }
+        }
+        *self = Self::Small(Page::of(&tagged));
+        true
     }
 
     fn insert(&mut self, hash: NameHash, field: Field) {

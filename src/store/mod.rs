@@ -18,7 +18,7 @@ mod varint;
 
 pub use ebuckets::Ebuckets;
 pub use glob::glob_matches;
-pub use hash::{Hash, Place, Tally};
+pub use hash::{BATCH, Hash, Place, Tally};
 pub use names::{NameHash, NameSet};
 pub use page::{Field, Mover, Page};
 pub use table::Table;

@@ -10,7 +10,7 @@
 //! deadline. `width` to `base` are the page's [`Shape`], which says which columns exist. A body is a name followed by
 //! its value. For a long field it is the address of a [`Spill`] that the page owns, and the name length is [`SPILLED`].
 
-use std::alloc::{Layout, alloc, dealloc, handle_alloc_error, realloc};
+use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::mem::{self, ManuallyDrop};
 use std::ptr::{self, NonNull};
 use std::slice;
@@ -50,6 +50,12 @@ impl Field<'_> {
         let len = self.name.len() + self.value.len();
         if len > MAX_INLINE { size_class(Spill::HEADER + len) } else { 0 }
     }
+
+    /// For a long field, the address of a new spill, which a page must take.
+    #[inline]
+    fn spill(&self) -> Option<[u8; WORD]> {
+        (self.spilled_bytes() > 0).then(|| Spill::new(self.name, self.value).address())
+    }
 }
 
 /// Moves allocations to a less fragmented place.
@@ -62,8 +68,20 @@ pub unsafe trait Mover {
 }
 
 /// What jemalloc hands out for `len` bytes: four sizes to each doubling.
-fn size_class(len: usize) -> usize {
+pub(super) fn size_class(len: usize) -> usize {
     len.next_multiple_of((len.next_power_of_two() / 8).max(16))
+}
+
+/// Asks the processor to load the cache lines of some bytes, so that several misses overlap.
+#[inline]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn prefetch<T>(start: *const T, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..bytes).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch of any address is harmless.
+        unsafe { _mm_prefetch(start.wrapping_byte_add(offset).cast(), _MM_HINT_T0) };
+    }
 }
 
 fn layout(size: usize) -> Layout {
@@ -279,13 +297,14 @@ impl Page {
         size_class(self.bytes().len())
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, slot: usize) -> Entry<'_> {
         let (columns, bytes) = (self.columns(), self.bytes());
         assert!(slot < columns.count);
         columns.entry(bytes, slot, columns.body_start(bytes, slot))
     }
 
+    #[inline]
     fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         let (columns, bytes) = (self.columns(), self.bytes());
         let mut start = columns.bodies;
@@ -312,6 +331,7 @@ impl Page {
         Self::unpack(self.entry(slot))
     }
 
+    #[inline]
     pub(super) fn fields(&self) -> impl Iterator<Item = Field<'_>> {
         self.entries().map(Self::unpack)
     }
@@ -378,14 +398,27 @@ impl Page {
         unsafe { dealloc(page.0.as_ptr(), layout(page.capacity())) }
     }
 
-    /// Calls `store` with the entry for a field. `store` must put it into a page.
-    fn pack(tag: u8, field: Field, store: impl FnOnce(Entry)) {
+    /// The entry for a field, or for the address of its spill.
+    #[inline]
+    fn entry_for<'a>(tag: u8, field: Field<'a>, spill: &'a Option<[u8; WORD]>) -> Entry<'a> {
         let Field { name, value, deadline } = field;
-        if name.len() + value.len() <= MAX_INLINE {
-            store(Entry { tag, name_len: name.len() as u8, deadline, body: [name, value] });
-        } else {
-            store(Entry { tag, name_len: SPILLED, deadline, body: [&Spill::new(name, value).address(), &[]] });
+        match spill {
+            None => Entry { tag, name_len: name.len() as u8, deadline, body: [name, value] },
+            Some(address) => Entry { tag, name_len: SPILLED, deadline, body: [address, &[]] },
         }
+    }
+
+    /// Calls `store` with the entry for a field. `store` must put it into a page.
+    #[inline]
+    fn pack(tag: u8, field: Field, store: impl FnOnce(Entry)) {
+        store(Self::entry_for(tag, field, &field.spill()));
+    }
+
+    /// A page of fields that have distinct names and fit in one, each with its tag.
+    pub(super) fn of(fields: &[(u8, Field)]) -> Self {
+        let spills: Vec<_> = fields.iter().map(|(_, field)| field.spill()).collect();
+        let entries = fields.iter().zip(&spills).map(|(&(tag, field), spill)| Self::entry_for(tag, field, spill));
+        Self::build(&entries.collect::<Vec<_>>())
     }
 
     /// Moves the fields whose names `leaves` picks into a new page.
@@ -421,15 +454,24 @@ impl Page {
         Self(block)
     }
 
-    /// Asks the processor for the header and the columns, which a lookup reads first.
+    /// Starts to load the header and the columns, which for a few fields is the whole page.
     #[inline]
     pub(super) fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        for line in 0..3 {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: a prefetch of any address is harmless.
-            unsafe { _mm_prefetch(self.0.as_ptr().wrapping_add(64 * line).cast(), _MM_HINT_T0) };
+        prefetch(self.0.as_ptr(), 384);
+    }
+
+    /// Starts to load the body that a search for the tag will compare first.
+    #[inline]
+    pub(super) fn prefetch_body(&self, tag: u8) {
+        if let Some(slot) = self.slots_tagged(tag).next() {
+            let body = self.0.as_ptr().wrapping_add(self.columns().body_start(self.bytes(), slot));
+            prefetch(body, 1);
+            prefetch(body.wrapping_add(24), 1);
         }
+    }
+
+    pub(super) fn prefetch_all(&self) {
+        prefetch(self.0.as_ptr(), self.bytes().len());
     }
 }
 
@@ -446,8 +488,10 @@ impl Page {
         // SAFETY: the block has `capacity` bytes before and `wanted` after; what it gains is initialised.
         unsafe {
             if wanted != capacity {
-                let block = realloc(self.0.as_ptr(), layout(capacity), wanted);
-                self.0 = NonNull::new(block).unwrap_or_else(|| handle_alloc_error(layout(wanted)));
+                // Between size classes `realloc` moves the block too, and is slower about it.
+                let block = allocate(wanted);
+                block.copy_from_nonoverlapping(self.0, len.min(old_len));
+                dealloc(mem::replace(&mut self.0, block).as_ptr(), layout(capacity));
             }
             if len > old_len {
                 self.0.add(old_len).write_bytes(0, len - old_len);

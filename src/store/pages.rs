@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::page::prefetch;
 use super::{Page, TINY, UnixMs};
 
 const FAN_OUT: usize = if TINY { 2 } else { 16 };
@@ -50,6 +51,11 @@ impl Pages {
     #[inline]
     pub fn get(&self, index: usize) -> &Page {
         &self.segments[index / SEGMENT][index % SEGMENT].page
+    }
+
+    #[inline]
+    pub fn prefetch(&self, index: usize) {
+        prefetch(&self.segments[index / SEGMENT][index % SEGMENT], 1);
     }
 
     #[inline]

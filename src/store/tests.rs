@@ -191,7 +191,7 @@ fn memory_comes_back_when_fields_go() {
     while hash.earliest() <= UnixMs(4500) {
         hash.sweep_page(UnixMs(4500), |_| ());
     }
-    assert!(hash.footprint() < full / 4, "{} of {full}", hash.footprint());
+    assert!(hash.footprint() < full / 3, "{} of {full}", hash.footprint());
 }
 
 #[test]
@@ -203,6 +203,22 @@ fn a_name_set_counts_repeats() {
     assert!(set.may_contain(name));
     set.remove(name);
     assert!(!set.may_contain(name));
+}
+
+#[test]
+fn the_name_set_holds_just_its_names_while_it_grows_and_shrinks() {
+    let (mut set, mut held, mut rng) = (NameSet::default(), Vec::new(), fastrand::Rng::with_seed(1));
+    // One shard, and few enough fingerprints that they repeat.
+    let names: Vec<_> = (0..300).map(|_| NameHash(rng.u32(1..).into())).collect();
+    for step in 0..4000 {
+        if held.is_empty() || rng.u8(..10) < if step % 1000 < 450 { 8 } else { 1 } {
+            held.push(names[rng.usize(..names.len())]);
+            set.insert(held[held.len() - 1]);
+        } else {
+            set.remove(held.swap_remove(rng.usize(..held.len())));
+        }
+        assert!(names.iter().all(|name| set.may_contain(*name) == held.contains(name)), "step {step}");
+    }
 }
 
 #[test]

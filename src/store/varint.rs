@@ -1,5 +1,6 @@
 //! LEB128 numbers and length-prefixed byte strings.
 
+#[inline]
 pub fn push_varint(out: &mut impl Extend<u8>, mut value: u64) {
     while value >= 0x80 {
         out.extend([value as u8 | 0x80]);
@@ -8,6 +9,7 @@ pub fn push_varint(out: &mut impl Extend<u8>, mut value: u64) {
     out.extend([value as u8]);
 }
 
+#[inline]
 pub fn push_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     push_varint(out, bytes.len() as u64);
     out.extend_from_slice(bytes);

@@ -2,7 +2,8 @@
 //!
 //! `differential` checks what they share with `SET` and `INCREX`.
 
-use crate::harness::{Builder, Client, Host, Protocol, Server};
+use crate::harness::{Client, Protocol, Server};
+use crate::native_hosts::native_host;
 use crate::support::{make_stale, outlive, promoted_keys, unswept_server};
 
 const FAR: i64 = 4_000_000_000_000;
@@ -11,12 +12,6 @@ const NO_ROOM: &str = "(error) ERR MAXLEN cannot be met without removing fields 
 /// `@1`, `@2` and so on stand for far deadlines, in that order.
 fn dated(text: &str) -> String {
     text.replace('@', &(FAR / 10).to_string())
-}
-
-/// The host under test if it has field TTLs, and otherwise Redis 8.8, keeping them itself.
-pub fn native_host() -> Option<Builder> {
-    let own = Some(Host::under_test().clone()).filter(Host::has_field_ttls);
-    Some(Server::builder().host(&own.or_else(|| Host::peer("redis-8.8"))?).without_takeover())
 }
 
 /// Runs a test where we keep the TTLs, and where the host does. Neither sweeps.

@@ -5,7 +5,7 @@ use crate::harness::{Builder, Client, Host, Server};
 const DEADLINE: &str = "4000000000000";
 
 /// The host under test if it has field TTLs, and otherwise Redis 8.8.
-fn native_host() -> Option<Builder> {
+pub fn native_host() -> Option<Builder> {
     let own = Some(Host::under_test().clone()).filter(Host::has_field_ttls);
     let host = own.or_else(|| Host::peer("redis-8.8"))?;
     Some(Server::builder().host(&host).without_takeover())

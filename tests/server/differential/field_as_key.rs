@@ -76,7 +76,7 @@ fn set_and_increx_treat_a_field_as_redis_8_8_treats_a_key() {
 
 #[test]
 fn set_and_increx_do_so_on_a_hash_with_native_ttls_too() {
-    if let Some(builder) = crate::atomic::native_host() {
+    if let Some(builder) = crate::native_hosts::native_host() {
         compare(builder);
     }
 }

@@ -47,9 +47,9 @@ impl Generator {
         if self.one_in(5) {
             let damaged = self.damage(command.clone());
             let same_ttls = ttls(&damaged).all(|ttl| ttls(&command).any(|given| given == ttl));
-            // On a plain hash it is the host that judges a cursor, and hosts differ.
-            let is_scan = command[0].eq_ignore_ascii_case(b"HSCAN");
-            if same_ttls && (!is_scan || damaged.get(2) == command.get(2)) {
+            // It is the host that judges a plain hash's cursor and a key's past deadline, and hosts differ.
+            let hosts_differ = matches!(&command[0].to_ascii_uppercase()[..], b"HSCAN" | b"PEXPIREAT");
+            if same_ttls && (!hosts_differ || damaged.get(2) == command.get(2)) {
                 return damaged;
             }
         }
