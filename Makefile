@@ -61,6 +61,10 @@ churn: build
 extremes: build
 	@scripts/extremes
 
+.PHONY: valgrind
+valgrind: build
+	@scripts/valgrind $(ARGS)
+
 # The decoder and the argument parsers, for half an hour unless told otherwise:
 #
 #   make fuzz HFE_FUZZ_SECONDS=60
