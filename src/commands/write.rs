@@ -2,26 +2,26 @@
 
 use super::args::{integer, integer_value};
 use super::{Call, Error, Result};
-use crate::host::{LongDouble, Str};
-use crate::keyspace::{Event, NewTtl, Update};
+use crate::host::{Arg, LongDouble, Str};
+use crate::keyspace::{Event, NewTtl, Update, Writer};
 
 /// `HSET key field value [field value ...]`
 pub fn hset(call: &Call) -> Result<()> {
-    set_pairs(call).map(|added| call.reply_count(added))
+    set_pairs(call, |hash, pairs| hash.set_verbatim(pairs)).map(|added| call.reply_count(added))
 }
 
 /// `HMSET key field value [field value ...]`
 pub fn hmset(call: &Call) -> Result<()> {
-    set_pairs(call).map(|_| call.reply_status(c"OK"))
+    set_pairs(call, |hash, pairs| hash.set(pairs, NewTtl::Clear, Event::Set)).map(|_| call.reply_status(c"OK"))
 }
 
 #[inline]
-fn set_pairs(call: &Call) -> Result<usize> {
+fn set_pairs(call: &Call, set: impl FnOnce(&mut Writer, &[Arg]) -> usize) -> Result<usize> {
     let pairs = &call.args[1..];
     if pairs.len() % 2 == 1 {
         return Err(Error::Arity);
     }
-    call.key.write(pairs.iter().copied().step_by(2), |hash| Ok(hash.set(pairs, NewTtl::Clear, Event::Set)))
+    call.key.write(pairs.iter().copied().step_by(2), |hash| Ok(set(hash, pairs)))
 }
 
 /// `HSETNX key field value`

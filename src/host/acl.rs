@@ -8,7 +8,7 @@ use redis_module::raw;
 use smallvec::SmallVec;
 
 use super::call::alias_of;
-use super::{Arg, Ctx, OK, Refusal, Rights, Str};
+use super::{Arg, Ctx, OK, Str};
 
 /// A named user. `ACL DELUSER` frees it, so it must not be kept past the callback that looked it up.
 pub struct User(NonNull<raw::RedisModuleUser>);
@@ -59,7 +59,7 @@ impl Ctx {
         // SAFETY: both return a new string. The second crashes for a client without a user, which the probe rules out.
         unsafe {
             Str::from_raw(api!(RedisModule_GetClientUserNameById(self.0, self.client_id()))).or_else(|| {
-                let has_user = self.call_as(Rights::Caller, c"", &[]).err() != Some(Refusal::NoUser);
+                let has_user = self.call_raw(c"C", c"", &[]).1 != libc::ENOTSUP;
                 has_user.then(|| Str::from_raw(api!(RedisModule_GetCurrentUserName(self.0))))?
             })
         }

@@ -77,7 +77,7 @@ impl Ctx {
         let alias = alias_of(command);
         let command = alias.as_deref().unwrap_or(command);
         let reply = filter::bypass(|| {
-            // SAFETY: `errno` is this thread's, and each format takes one array of strings with its length.
+            // SAFETY: `errno` is this thread's, and each format takes at most one array of strings with its length.
             unsafe {
                 *libc::__errno_location() = 0;
                 api!(RedisModule_Call(self.0, command.as_ptr(), format.as_ptr(), args.as_ptr(), args.len()))

@@ -124,6 +124,12 @@ impl Ctx {
         }
     }
 
+    /// Queues the running command, as it came, for replicas and the AOF.
+    pub fn replicate_verbatim(&self) {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_ReplicateVerbatim(self.0)) };
+    }
+
     /// Breaks `WATCH` and invalidates client-side caches.
     pub fn signal_modified(&self, key: Arg) {
         // SAFETY: both handles are valid.

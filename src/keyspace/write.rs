@@ -29,6 +29,8 @@ pub struct Writer<'a> {
     earliest: UnixMs,
     /// The earliest time at which the hash may be filed.
     pub(super) not_before: UnixMs,
+    /// Whether the running command is spelled as its effect would be.
+    verbatim: bool,
     /// What to raise, with the fields to name.
     events: SmallVec<[(Event, Vec<Str>); 3]>,
 }
@@ -65,7 +67,7 @@ impl<'a> Writer<'a> {
     pub(super) fn open(visit: &'a Visit, mode: Mode) -> Result<Self, Fault> {
         let key = plain::open(visit, mode)?;
         let (record, earliest) = (key.hash().map(Record::of), key.hash().map_or(UnixMs::NEVER, Hash::earliest));
-        Ok(Self { visit, key, record, earliest, not_before: UnixMs::EPOCH, events: SmallVec::new() })
+        Ok(Self { visit, key, record, earliest, not_before: UnixMs::EPOCH, verbatim: false, events: SmallVec::new() })
     }
 
     fn has_expired(&self, name: Arg) -> bool {
@@ -156,6 +158,13 @@ impl Writer<'_> {
             self.note(Event::Expire, names());
         }
         added
+    }
+
+    /// The same, for `HFE HSET` itself, which is cheaper to replicate as it came.
+    #[inline]
+    pub fn set_verbatim(&mut self, pairs: &[Arg]) -> usize {
+        self.verbatim = true;
+        self.set(pairs, NewTtl::Clear, Event::Set)
     }
 
     /// Fields that are set with a deadline in the past are seen to come and go, and replicas are told only that they went.
@@ -270,6 +279,7 @@ impl Writer<'_> {
     #[inline]
     pub(super) fn replicate(&self, effect: Effect, args: &[Arg]) {
         match self.record {
+            Some(_) if self.verbatim => self.visit.ctx.replicate_verbatim(),
             Some(_) => effect.replicate(self.visit, args),
             None => effect.replicate_natively(self.visit, args),
         }
