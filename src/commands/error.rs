@@ -11,7 +11,6 @@ pub enum Error {
     Key(Fault),
     /// The host's own error.
     Host(Vec<u8>),
-    HostRefused,
     Disabled,
     Arity,
     Syntax,
@@ -37,7 +36,9 @@ impl Error {
                 "ERR this server's own hashes cannot hold field TTLs: add DROPTTL to drop them, or upgrade it first"
                     .into()
             }
-            Self::HostRefused => format!("ERR '{command}' needs a command that is disabled on this server"),
+            Self::Key(Fault::CommandDisabled) => {
+                format!("ERR '{command}' needs a command that is renamed or disabled on this server")
+            }
             Self::Disabled => format!("ERR unknown command '{command}': it is renamed or disabled on this server"),
             Self::Arity => format!("ERR wrong number of arguments for '{command}' command"),
             Self::Syntax => "ERR syntax error".into(),
@@ -58,6 +59,6 @@ impl From<Fault> for Error {
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        if refusal == Refusal::Cluster { Self::Key(Fault::SlotMoving) } else { Self::HostRefused }
+        Self::Key(if refusal == Refusal::Cluster { Fault::SlotMoving } else { Fault::CommandDisabled })
     }
 }

@@ -4,6 +4,7 @@ use super::args::{Word, integer_value, is, unsigned};
 use super::read::reply_pair;
 use super::{Call, Error, Result};
 use crate::host::{Arg, CallReply, Kind, Mode, Rights, Str, facts};
+use crate::keyspace::Fault;
 use crate::settings;
 use crate::store::glob_matches;
 
@@ -135,7 +136,7 @@ pub fn scan(call: &Call) -> Result<()> {
         _ => false,
     });
     if !wants_hashes {
-        return call.forward().then_some(()).ok_or(Error::HostRefused);
+        return call.forward().then_some(()).ok_or(Fault::CommandDisabled.into());
     }
     let reply = call.call(c"scan", &[&call.args[..1], &options].concat())?;
     reply_filtered(call, &reply, |_, name| {

@@ -98,7 +98,7 @@ pub fn sort(call: &Call, may_store: bool) -> Result<()> {
     };
     if let Some(at) = options.store {
         let list: Vec<_> = output.into_iter().map(|item| item.unwrap_or_else(|| Str::new(""))).collect();
-        call.visit(call.args[1 + at]).store_sorted(Str::args(&list));
+        call.visit(call.args[1 + at]).store_sorted(Str::args(&list))?;
         call.reply_count(list.len());
     } else {
         call.reply_array(output.len());

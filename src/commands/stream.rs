@@ -128,7 +128,7 @@ fn groups(call: &Call) -> Result<Vec<Group>> {
         let (name, last_read) = (info.value_of(b"name")?, info.value_of(b"last-delivered-id")?);
         Some(Group { name: Str::new(name.bytes()?), last_read: Id::parse(last_read.bytes()?)? })
     };
-    reply.items().map(group).collect::<Option<_>>().ok_or(Error::HostRefused)
+    reply.items().map(group).collect::<Option<_>>().ok_or(Fault::CommandDisabled.into())
 }
 
 /// Whether some group has yet to read or to acknowledge an entry.

@@ -7,7 +7,8 @@ use crate::keyspace::{Event, NewTtl, Update, Writer};
 
 /// `HSET key field value [field value ...]`
 pub fn hset(call: &Call) -> Result<()> {
-    set_pairs(call, |hash, pairs| hash.set_verbatim(pairs)).map(|added| call.reply_count(added))
+    set_pairs(call, |hash, pairs| hash.verbatim().set(pairs, NewTtl::Clear, Event::Set))
+        .map(|added| call.reply_count(added))
 }
 
 /// `HMSET key field value [field value ...]`
@@ -53,7 +54,7 @@ pub fn hincrby(call: &Call) -> Result<()> {
         let old = hash.get(name, |field| field.map_or(Some(0), |field| integer(field.value)));
         let old = old.ok_or(Error::Other("hash value is not an integer"))?;
         let new = old.checked_add(increment).ok_or(Error::Other("increment or decrement would overflow"))?;
-        hash.set(&[name, Str::number(new).arg()], NewTtl::Keep, Event::IncrBy);
+        hash.verbatim().set(&[name, Str::number(new).arg()], NewTtl::Keep, Event::IncrBy);
         call.reply_integer(new);
         Ok(())
     })

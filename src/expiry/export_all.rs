@@ -17,7 +17,7 @@ struct Export {
 }
 
 static EXPORT: Global<Option<Export>> = Global::new(None);
-/// The hashes that the latest pass had to leave, for their TTLs.
+/// The hashes that the latest pass had to leave.
 static SKIPPED: Global<u64> = Global::new(0);
 
 pub fn start(drop_ttls: bool) {
@@ -68,7 +68,7 @@ impl Export {
         if let Some(name) = self.found.pop() {
             match Visit::own(ctx, name.arg(), now).export(self.drop_ttls) {
                 Ok(true) | Err(Fault::SlotMoving) => self.again = true,
-                Err(Fault::HasTtls) => SKIPPED.with(|skipped| *skipped += 1),
+                Err(Fault::HasTtls | Fault::CommandDisabled) => SKIPPED.with(|skipped| *skipped += 1),
                 Ok(false) | Err(Fault::WrongType) => {}
             }
         } else if let Some(cursor) = self.cursor.as_mut().filter(|_| registry::next_used_db(self.db) == Some(self.db)) {

@@ -30,6 +30,7 @@ static ALARM: Global<Option<(Timer, UnixMs)>> = Global::new(None);
 
 pub fn on_cron(ctx: &Ctx, hz: u32) {
     budget::grant(hz, next_work() <= clock::now());
+    evict::on_cron();
     export_all::on_cron(ctx);
     if ctx.flags().contains(Flags::REPLICA) {
         replica::sweep_local_keys(ctx);
@@ -52,6 +53,10 @@ pub fn before_sleep(ctx: &Ctx) {
     if urgent() {
         work(ctx);
         budget::close_slice();
+        // The host has already looked for blocked readers of an expiry stream.
+        if settings::stream_rules().is_some() {
+            events::skip_sleep();
+        }
     }
     let now = clock::now();
     let wake = if urgent() { now } else { next.max(now) };

@@ -46,7 +46,7 @@ static DETACHED: Global<*mut raw::RedisModuleCtx> = Global::new(null_mut());
 /// Valkey's test, which also knows the client that imports a slot.
 static MUST_OBEY: Global<Option<MustObey>> = Global::new(None);
 
-const AOF_CLIENT: u64 = u64::MAX;
+pub const AOF_CLIENT: u64 = u64::MAX;
 const VALKEY_HANDLES_SLOT_MIGRATION: u32 = 1 << 5;
 
 impl Ctx {

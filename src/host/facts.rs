@@ -56,6 +56,11 @@ impl Facts {
         self.version >= (7, 0, 6)
     }
 
+    /// Whether a transaction from the AOF is checked against the default user.
+    pub fn checks_replayed_rights(self) -> bool {
+        self.valkey || self.version < (8, 8, 0)
+    }
+
     pub fn has_hscan_novalues(self) -> bool {
         self.since((7, 4), (8, 0))
     }

@@ -80,6 +80,11 @@ impl Key {
         self.hash.as_deref()
     }
 
+    /// The db of a `timedhash`, with the hash. In a transaction Valkey's context names another db than an event's.
+    pub fn located_hash(&self) -> Option<(usize, &Hash)> {
+        self.hash().map(|hash| (unsafe { api!(RedisModule_GetDbIdFromModuleKey(self.raw)) } as usize, hash))
+    }
+
     /// Changes a `timedhash` that was opened to write.
     #[inline]
     pub fn edit<T>(&mut self, change: impl FnOnce(&mut Hash) -> T) -> Option<T> {

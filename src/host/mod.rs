@@ -38,7 +38,7 @@ pub use acl::User;
 pub use call::{CallReply, Refusal, Rights, learn_alias};
 pub use command::{ArgDoc, ArgKind, CommandDoc, Dispatch, KeyFlags, Keys};
 pub use config::TextSetting;
-pub use context::{Ctx, EventClass, Flags, Target, log_notice, log_warning, memory_ratio, paused};
+pub use context::{AOF_CLIENT, Ctx, EventClass, Flags, Target, log_notice, log_warning, memory_ratio, paused};
 pub use facts::facts;
 pub use filter::Filtered;
 pub use global::Global;

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use lazy_static::lazy_static;
 use smallvec::SmallVec;
 
-use super::Visit;
+use super::{Fault, Visit};
 use crate::host::{Arg, Flags, Str, Target};
 use crate::store::{Field, Hash, UnixMs};
 
@@ -125,6 +125,12 @@ impl Effect {
 /// Sends the loss of the key's own TTL.
 pub(super) fn replicate_persist(visit: &Visit) {
     visit.ctx.replicate(Target::Both, CONTAINER, &[word(Word::Persist), visit.name]);
+}
+
+/// Fails if `rename-command` has taken away what [`replicate_anew`] starts with, or a command that it goes on with.
+pub(super) fn check_anew(visit: &Visit, command: &CStr) -> Result<(), Fault> {
+    let has = |name: &CStr| visit.ctx.has_command(name.to_bytes());
+    if (has(c"UNLINK") || has(c"DEL")) && has(command) { Ok(()) } else { Err(Fault::CommandDisabled) }
 }
 
 /// Sends a key's value anew: `UNLINK`, what `fill` sends, and the key's own deadline.

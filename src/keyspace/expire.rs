@@ -65,28 +65,27 @@ impl Visit<'_> {
         let mut expired = Expired::new(self)?;
         let mut writer = self.open_quietly()?;
         writer.key.edit(|hash| take(&mut expired, hash));
-        Ok(expired.finish(&mut writer))
+        let count = expired.finish(&mut writer);
+        STATS.with(|stats| stats.expired_lazy += count);
+        Ok(count)
     }
 
     /// Deletes those of the fields that have expired.
     pub(super) fn expire_named(&self, names: &[Arg]) -> Result<(), Fault> {
-        let count = self.expire(|expired, hash| {
+        self.expire(|expired, hash| {
             for name in names {
                 if let Some((place, field)) = hash.find(name.bytes()).filter(|(_, field)| field.deadline <= self.now) {
                     expired.add(field);
                     hash.remove(place);
                 }
             }
-        })?;
-        STATS.with(|stats| stats.expired_lazy += count);
-        Ok(())
+        })
+        .map(drop)
     }
 
     /// Deletes one batch of expired fields that a command came upon, and says whether there were any.
     pub(super) fn expire_some(&self) -> Result<bool, Fault> {
-        let count = self.expire(|expired, hash| expired.take_batch(hash, self.now))?;
-        STATS.with(|stats| stats.expired_lazy += count);
-        Ok(count > 0)
+        Ok(self.expire(|expired, hash| expired.take_batch(hash, self.now))? > 0)
     }
 
     /// Deletes the expired fields that a read named, or one batch if it named none. What cannot go is left to the sweep.
@@ -110,7 +109,8 @@ impl Taken {
     }
 
     /// The same, but a hash that rightly came first and has no expired field loses those that expire next.
-    pub fn evict(self, ctx: &Ctx, now: UnixMs) {
+    /// False if its slot is still being imported.
+    pub fn evict(self, ctx: &Ctx, now: UnixMs) -> bool {
         let filed = self.filed;
         self.visit(ctx, now, |writer| {
             let Some(hash) = writer.key.hash().filter(|hash| hash.earliest() > now && hash.earliest() <= filed) else {
@@ -127,25 +127,31 @@ impl Taken {
             let names: Vec<_> = nearest.map(|field| Str::new(field.name)).collect();
             writer.update(Str::args(&names), Update::Delete, |_| true);
             STATS.with(|stats| stats.evicted += names.len() as u64);
-        });
+        })
     }
 
-    fn visit(self, ctx: &Ctx, now: UnixMs, first: impl FnOnce(&mut Writer)) {
+    /// False if the hash is not ours to change.
+    fn visit(self, ctx: &Ctx, now: UnixMs, first: impl FnOnce(&mut Writer)) -> bool {
         ctx.select(self.db);
         let visit = Visit::own(ctx, self.name.arg(), now);
-        let expired = Expired::new(&visit).ok().filter(|_| visit.owns_slot());
-        let Ok(mut writer) = visit.open_quietly() else { return };
-        let Some(record) = writer.record.as_mut().filter(|record| record.filed == self.filed) else { return };
+        let owned = visit.owns_slot();
+        let expired = Expired::new(&visit).ok().filter(|_| owned);
+        let Ok(mut writer) = visit.open_quietly() else { return true };
+        let Some(record) = writer.record.as_mut().filter(|record| record.filed == self.filed) else { return true };
         record.filed = UnixMs::NEVER;
+        if owned {
+            first(&mut writer);
+        }
         let Some(mut expired) = expired else {
-            writer.not_before = UnixMs(now.max(self.filed).0 + RETRY_MS);
-            return writer.finish();
+            writer.not_before = UnixMs(now.0 + RETRY_MS);
+            writer.finish();
+            return owned;
         };
         // With more fields due, the hash goes behind the others that are due, so that a huge one cannot starve them.
         writer.not_before = now;
-        first(&mut writer);
         writer.key.edit(|hash| expired.take_batch(hash, now));
         let count = expired.finish(&mut writer);
         STATS.with(|stats| stats.expired_active += count);
+        true
     }
 }

@@ -18,6 +18,7 @@ impl Visit<'_> {
         if facts().has_field_ttls() {
             plain::check_reachable(self)?;
         }
+        effect::check_anew(self, c"PEXPIREAT")?;
         while self.expire_some()? {}
 
         let mut key = open()?;

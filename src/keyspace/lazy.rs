@@ -13,10 +13,13 @@ struct Met {
     fields: Vec<Str>,
 }
 
+/// A script can read without end before the server next sleeps. The sweep or a later command takes the rest.
+const MOST_QUEUED: usize = 4096;
+
 static QUEUE: Global<VecDeque<Met>> = Global::new(VecDeque::new());
 
 pub(super) fn note(visit: &Visit, fields: Vec<Str>) {
-    if visit.ctx.may_delete() {
+    if QUEUE.with(|queue| queue.len() < MOST_QUEUED) && visit.ctx.may_delete() {
         let met = Met { db: visit.ctx.db(), name: visit.name.to_owned(), fields };
         QUEUE.with(|queue| queue.push_back(met));
     }

@@ -74,19 +74,29 @@ pub fn on_event(ctx: &Ctx, event: Event) {
 fn refile_other_dbs(ctx: &Ctx) {
     for db in (1..).take_while(|&db| ctx.select(db)) {
         let mut cursor = KeyCursor::new();
-        while cursor.next_timed(ctx, |name, hash| {
-            registry::remove(Home::Served(0), name, Record::of(hash));
-            registry::add(Home::Served(db), name, Record::of(hash));
-        }) {}
+        while cursor.next_timed(ctx, |name, hash| refile(Home::Served(0), db, name, hash)) {}
     }
 }
 
+fn refile(from: Home, db: usize, name: &[u8], hash: &Hash) {
+    registry::remove(from, name, Record::of(hash));
+    registry::add(Home::Served(db), name, Record::of(hash));
+}
+
 fn on_key_event(ctx: &Ctx, event: &[u8], name: Arg) {
+    let open = || ctx.open(name, Mode::WRITE | Mode::NO_TOUCH);
     match event {
+        // The type's callback took a client's `RESTORE` for a part of the load.
+        b"restore" if registry::is_side_loading() => {
+            if let Some((db, hash)) = open().located_hash() {
+                settle();
+                refile(Home::Loading(db), db, name.bytes(), hash);
+            }
+        }
         b"move_from" => MOVING_FROM.set(ctx.db()),
         b"rename_to" | b"move_to" => {
-            if let Some(hash) = ctx.open(name, Mode::WRITE | Mode::NO_TOUCH).hash() {
-                arrive(Home::Served(ctx.db()), name.bytes(), hash);
+            if let Some((db, hash)) = open().located_hash() {
+                arrive(Home::Served(db), name.bytes(), hash);
             }
             if event == b"move_to" && facts().events_switch_db() {
                 ctx.select(MOVING_FROM.get());

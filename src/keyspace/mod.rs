@@ -57,6 +57,8 @@ pub enum Fault {
     WrongType,
     /// Its slot is on the move, and a key that the write needs is not here.
     SlotMoving,
+    /// The write needs one of the host's commands, which is renamed or disabled.
+    CommandDisabled,
     /// It has TTLs, which this host's own hashes cannot hold.
     HasTtls,
 }

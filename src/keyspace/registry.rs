@@ -38,6 +38,7 @@ impl Record {
 
 #[derive(Default)]
 struct Db {
+    number: usize,
     names: NameSet,
     index: Ebuckets,
     hashes: usize,
@@ -65,15 +66,26 @@ impl Db {
 
 const ABSENT: Record = Record { tally: Tally { fields: 0, timed: 0 }, filed: UnixMs::NEVER };
 
+/// The dbs that hold a `timedhash`, in order.
 static DBS: Global<Vec<Db>> = Global::new(Vec::new());
 /// The dbs that a replica is loading beside the ones that it serves.
 static INCOMING: Global<Option<Vec<Db>>> = Global::new(None);
 
-fn db_of(dbs: &mut Vec<Db>, db: usize) -> &mut Db {
-    if dbs.len() <= db {
-        dbs.resize_with(db + 1, Db::default);
+#[inline]
+fn position(dbs: &[Db], number: usize) -> Result<usize, usize> {
+    dbs.binary_search_by_key(&number, |db| db.number)
+}
+
+fn edit<T>(dbs: &mut Vec<Db>, number: usize, access: impl FnOnce(&mut Db) -> T) -> T {
+    let at = position(dbs, number).unwrap_or_else(|at| {
+        dbs.insert(at, Db { number, ..Db::default() });
+        at
+    });
+    let result = access(&mut dbs[at]);
+    if dbs[at].hashes == 0 {
+        dbs.remove(at);
     }
-    &mut dbs[db]
+    result
 }
 
 /// Where a key is.
@@ -86,8 +98,8 @@ pub enum Home {
 
 fn with_db<T>(home: Home, access: impl FnOnce(&mut Db) -> T) -> T {
     INCOMING.with(|incoming| match (home, incoming) {
-        (Home::Loading(db), Some(incoming)) => access(db_of(incoming, db)),
-        (Home::Loading(db) | Home::Served(db), _) => DBS.with(|dbs| access(db_of(dbs, db))),
+        (Home::Loading(db), Some(incoming)) => edit(incoming, db, access),
+        (Home::Loading(db) | Home::Served(db), _) => DBS.with(|dbs| edit(dbs, db, access)),
     })
 }
 
@@ -128,10 +140,7 @@ pub fn note_waiting(db: usize, filed: UnixMs, earliest: UnixMs) {
 
 /// Empties one db, or all.
 pub fn flush(db: Option<usize>, in_background: bool) {
-    let flushed = DBS.with(|dbs| match db {
-        Some(db) => vec![mem::take(db_of(dbs, db))],
-        None => mem::take(dbs),
-    });
+    let flushed = DBS.with(|dbs| dbs.extract_if(.., |other| db.is_none_or(|db| db == other.number)).collect());
     discard(flushed, in_background);
 }
 
@@ -144,8 +153,10 @@ fn discard(dbs: Vec<Db>, in_background: bool) {
 
 pub fn swap(first: usize, second: usize) {
     DBS.with(|dbs| {
-        db_of(dbs, first.max(second));
-        dbs.swap(first, second);
+        for db in dbs.iter_mut().filter(|db| [first, second].contains(&db.number)) {
+            db.number = first + second - db.number;
+        }
+        dbs.sort_by_key(|db| db.number);
     });
 }
 
@@ -162,18 +173,24 @@ pub fn end_side_load(adopted: bool) {
     }
 }
 
+pub fn is_side_loading() -> bool {
+    INCOMING.with(|incoming| incoming.is_some())
+}
+
 /// Whether some db may have a `timedhash` of this name.
 #[inline]
 pub fn may_be_timed(name: &[u8]) -> bool {
     DBS.with(|dbs| {
-        let mut hash = None;
-        dbs.iter().any(|db| db.hashes > 0 && db.names.may_contain(*hash.get_or_insert_with(|| NameHash::of(name))))
+        !dbs.is_empty() && {
+            let hash = NameHash::of(name);
+            dbs.iter().any(|db| db.names.may_contain(hash))
+        }
     })
 }
 
 #[inline]
 pub fn may_be_timed_in(db: usize, name: &[u8]) -> bool {
-    DBS.with(|dbs| dbs.get(db).is_some_and(|db| db.hashes > 0 && db.names.may_contain(NameHash::of(name))))
+    DBS.with(|dbs| position(dbs, db).is_ok_and(|at| dbs[at].names.may_contain(NameHash::of(name))))
 }
 
 pub fn totals() -> Totals {
@@ -189,7 +206,7 @@ pub fn totals() -> Totals {
 
 /// The first db, from `from` on, that has a `timedhash`.
 pub fn next_used_db(from: usize) -> Option<usize> {
-    DBS.with(|dbs| (from..dbs.len()).find(|&db| dbs[db].hashes > 0))
+    DBS.with(|dbs| dbs.iter().map(|db| db.number).find(|&number| number >= from))
 }
 
 /// The first time in any db's index, or [`UnixMs::NEVER`].
@@ -216,11 +233,11 @@ pub struct Taken {
 /// Takes the first entry of all dbs, if it is due by `until`.
 pub fn take_first(until: UnixMs) -> Option<Taken> {
     DBS.with(|dbs| {
-        let (filed, db) = dbs.iter().enumerate().map(|(number, db)| (db.index.earliest(), number)).min()?;
-        let name = (filed <= until).then(|| dbs[db].index.pop(|name| Str::new(name)))??;
+        let (filed, db) = dbs.iter_mut().map(|db| (db.index.earliest(), db)).min_by_key(|first| first.0)?;
+        let name = (filed <= until).then(|| db.index.pop(|name| Str::new(name)))??;
         // If the hash goes, so does its name.
-        dbs[db].names.prefetch(NameHash::of(name.bytes()));
-        Some(Taken { db, name, filed })
+        db.names.prefetch(NameHash::of(name.bytes()));
+        Some(Taken { db: db.number, name, filed })
     })
 }
 
@@ -231,10 +248,10 @@ pub fn note_local(db: usize, name: &[u8]) {
 /// The next key of [`note_local`] after `place`, in order of db and name.
 pub fn next_local(place: Option<&(usize, Box<[u8]>)>) -> Option<(usize, Box<[u8]>)> {
     DBS.with(|dbs| {
-        dbs.iter().enumerate().skip(place.map_or(0, |place| place.0)).find_map(|(number, db)| {
+        dbs.iter().filter(|db| place.is_none_or(|place| db.number >= place.0)).find_map(|db| {
             let after =
-                place.filter(|place| place.0 == number).map_or(Bound::Unbounded, |place| Bound::Excluded(&*place.1));
-            Some((number, db.local.range::<[u8], _>((after, Bound::Unbounded)).next()?.clone()))
+                place.filter(|place| place.0 == db.number).map_or(Bound::Unbounded, |place| Bound::Excluded(&*place.1));
+            Some((db.number, db.local.range::<[u8], _>((after, Bound::Unbounded)).next()?.clone()))
         })
     })
 }

@@ -1,6 +1,6 @@
 //! Writes to a key as a whole, whatever its type.
 
-use super::{Visit, effect};
+use super::{Fault, Visit, effect};
 use crate::host::{Arg, EventClass, Kind, Mode, Target};
 
 /// The most elements in one replicated `RPUSH`.
@@ -22,10 +22,11 @@ impl Visit<'_> {
     }
 
     /// Makes the key the list that `SORT` gave. Replicas get the list, since their fields may be hidden at other times.
-    pub fn store_sorted(&self, elements: &[Arg]) {
+    pub fn store_sorted(&self, elements: &[Arg]) -> Result<(), Fault> {
+        effect::check_anew(self, c"RPUSH")?;
         let mut key = self.ctx.open(self.name, Mode::WRITE);
         if key.kind() == Kind::Missing && elements.is_empty() {
-            return;
+            return Ok(());
         }
         key.unlink();
         elements.iter().for_each(|&element| key.push_to_list(element));
@@ -39,5 +40,6 @@ impl Visit<'_> {
         let (class, event) =
             if elements.is_empty() { (EventClass::GENERIC, c"del") } else { (EventClass::LIST, c"sortstore") };
         self.ctx.notify(class, event, self.name);
+        Ok(())
     }
 }

@@ -29,7 +29,7 @@ pub struct Writer<'a> {
     earliest: UnixMs,
     /// The earliest time at which the hash may be filed.
     pub(super) not_before: UnixMs,
-    /// Whether the running command is spelled as its effect would be.
+    /// Whether the running command stands for its effect on a `timedhash`.
     verbatim: bool,
     /// What to raise, with the fields to name.
     events: SmallVec<[(Event, Vec<Str>); 3]>,
@@ -52,8 +52,12 @@ impl Visit<'_> {
                 writer = Writer::open(self, Mode::WRITE | Mode::NO_TOUCH)?;
             }
         }
-        if writer.key.kind() != Kind::Timed && facts().has_field_ttls() && !writer.promotes() {
-            plain::check_reachable(self)?;
+        match writer.key.kind() {
+            Kind::Timed => {}
+            _ if !facts().has_field_ttls() => {}
+            _ if !writer.promotes() => plain::check_reachable(self)?,
+            Kind::Plain if self.origin == Origin::Local => effect::check_anew(self, c"PEXPIREAT")?,
+            _ => {}
         }
         let result = change(&mut writer);
         writer.finish();
@@ -122,6 +126,9 @@ impl Writer<'_> {
         let mut hash = plain::copy_all(visit, &self.key);
         if facts().has_field_ttls() {
             self.key = visit.ctx.open(visit.name, Mode::WRITE | Mode::NO_TOUCH);
+            if hash.tally().fields == 0 {
+                self.key.set_expiry(None);
+            }
             // Which native fields have expired depends on the clock, so a replica cannot repeat this promotion.
             if hash.tally().timed > 0 || hash.tally().fields != self.key.plain_len() {
                 effect::replicate_anew(visit, self.key.expiry(), || {
@@ -160,11 +167,11 @@ impl Writer<'_> {
         added
     }
 
-    /// The same, for `HFE HSET` itself, which is cheaper to replicate as it came.
+    /// For an `HFE` command that does the same wherever it is replayed, and is cheaper to send as it came.
     #[inline]
-    pub fn set_verbatim(&mut self, pairs: &[Arg]) -> usize {
+    pub fn verbatim(&mut self) -> &mut Self {
         self.verbatim = true;
-        self.set(pairs, NewTtl::Clear, Event::Set)
+        self
     }
 
     /// Fields that are set with a deadline in the past are seen to come and go, and replicas are told only that they went.

@@ -15,8 +15,6 @@ use smallvec::SmallVec;
 
 use super::{NameHash, TINY, UnixMs, push_varint, take_bytes, take_varint};
 
-/// Entries are filed at whole multiples of this many milliseconds, rounded down.
-const PRECISION_MS: u64 = 1;
 /// A bucket splits once it has more bytes than this.
 const BUCKET_BYTES: usize = if TINY { 24 } else { 512 };
 
@@ -50,10 +48,6 @@ fn insert_entry(bucket: &mut Vec<u8>, at: usize, offset: u64, name: &[u8]) {
     bucket[at + head.len()..][..name.len()].copy_from_slice(name);
 }
 
-fn rounded(time: UnixMs) -> UnixMs {
-    UnixMs(time.0 / PRECISION_MS * PRECISION_MS)
-}
-
 /// A multiset of (time, name).
 #[derive(Default)]
 pub struct Ebuckets {
@@ -74,7 +68,7 @@ impl Ebuckets {
     }
 
     pub fn insert(&mut self, time: UnixMs, name: &[u8]) {
-        let rank = (rounded(time), NameHash::of(name));
+        let rank = (time, NameHash::of(name));
         self.len += 1;
         let (start, bucket) = match self.buckets.range_mut(..=rank).next_back() {
             Some((&start, bucket)) => (start, bucket),
@@ -116,7 +110,6 @@ impl Ebuckets {
 
     /// Removes one entry for `name` at `time`, if there is one.
     pub fn remove(&mut self, time: UnixMs, name: &[u8]) {
-        let time = rounded(time);
         let Some((&start, bucket)) = self.buckets.range_mut(..=(time, NameHash::of(name))).next_back() else { return };
         let Some(entry) = entries(start.0, bucket).find(|entry| entry.time == time && entry.name == name) else {
             return;
