@@ -16,7 +16,7 @@ static STREAMS_TEXT: TextSetting = TextSetting::new(set_stream_rules);
 
 static SUBKEY_CHANNELS: Global<SubkeyChannels> = Global::new(SubkeyChannels::empty());
 static STREAM_RULES: Global<Option<Rc<[StreamRule]>>> = Global::new(None);
-static HOST: Global<HostSettings> = Global::new(HostSettings { expire_effort: 1, listpack_entries: 128 });
+static HOST: Global<HostSettings> = Global::new(HostSettings { expire_effort: 1, listpack_entries: 512 });
 
 /// In a stream's name, what stands for the key's hash tag.
 pub const TAG: &[u8] = b"{tag}";
@@ -108,6 +108,13 @@ fn set_subkey_channels(text: &[u8]) -> Result<(), String> {
 
 fn set_stream_rules(text: &[u8]) -> Result<(), String> {
     let words: Vec<_> = text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+    let has_curly_quote = |word: &[u8]| String::from_utf8_lossy(word).contains(['“', '”', '‘', '’']);
+    if let Some(word) = words.iter().find(|word| **word == b"#" || word.ends_with(b",") || has_curly_quote(word)) {
+        return Err(format!(
+            "'{}' looks like a slip: put only spaces between the words, plain quotes around them all, and no comment on the line",
+            word.escape_ascii()
+        ));
+    }
     let (pairs, []) = words.as_chunks() else {
         return Err("the last pattern has no stream: give pairs, as in \"pattern stream [pattern stream ...]\"".into());
     };

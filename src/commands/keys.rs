@@ -2,8 +2,8 @@
 
 use super::args::is;
 use super::{Call, Error, Result};
-use crate::host::{Rights, Str, Target, events};
-use crate::keyspace::effect::CONTAINER;
+use crate::host::{Rights, Str, events};
+use crate::keyspace::effect;
 use crate::settings;
 
 /// `TYPE key`
@@ -18,8 +18,10 @@ pub fn kind(call: &Call) -> Result<()> {
 
 /// `OBJECT ENCODING key`
 pub fn object(call: &Call) -> Result<()> {
-    let len = is(call.args[0], "encoding").then(|| call.key.peek(|hash| hash.tally().fields)).flatten();
-    match len {
+    if !is(call.args[0], "encoding") {
+        return call.forward().then_some(()).ok_or(Error::Syntax);
+    }
+    match call.key.peek(|hash| hash.tally().fields) {
         Some(Some(len)) if len <= settings::host().listpack_entries => call.reply_bytes(b"listpackex"),
         Some(Some(_)) => call.reply_bytes(b"hashtable"),
         None if call.forward() => {}
@@ -39,15 +41,12 @@ pub fn copy(call: &Call) -> Result<()> {
     // The host would also replicate it from there.
     let reply = call.call_as(Rights::Unreplicated, c"copy", call.args).map_err(Error::from)?;
     if reply.integer() == Some(1) {
-        let name = Str::new("COPY");
-        let words = [&[name.arg()], call.args].concat();
-        // No filter runs while an AOF loads.
-        let plain_to = if events::watches_keys() { Target::Replicas } else { Target::Both };
-        if !call.replicate(plain_to, c"COPY", call.args) {
-            call.replicate(Target::Both, CONTAINER, &words);
-        } else if events::watches_keys() {
-            call.replicate(Target::Aof, CONTAINER, &words);
-        }
+        effect::replicate_as_host(
+            &call.key,
+            c"COPY",
+            &[&[Str::new("COPY").arg()], call.args].concat(),
+            events::watches_keys(),
+        );
     }
     call.reply_with(&reply);
     Ok(())

@@ -110,7 +110,7 @@ impl Dispatch for Table {
         }
         let (flags, rerouted) = (ctx.flags(), argv[0].is(REROUTED.arg()));
         let (origin, now) = match ctx.is_replayed(flags) {
-            false => (Origin::Local, clock::for_command(flags)),
+            false => (Origin::Local, clock::for_command(ctx, flags)),
             true if contained && !rerouted => (Origin::Effect, UnixMs::EPOCH),
             true => (Origin::NativeReplay, UnixMs::EPOCH),
         };

@@ -93,8 +93,12 @@ fn lacking_right(user: &User, index: usize, args: &[Arg]) -> Option<&'static CSt
         return Some(command.doc.name);
     }
     // Redis 7.0 puts our commands in no category, so a rule such as `-@write` would miss them.
+    let first = command.nearest.first().filter(|_| facts().is_7_0())?;
+    let Some(nearest) = command.nearest.iter().find(|name| Ctx::detached().has_command(name.to_bytes())) else {
+        return Some(first);
+    };
     let key = args.first().map(|&key| [key; 2]);
-    command.nearest.filter(|nearest| facts().is_7_0() && user.is_denied(nearest, key.as_ref().map_or(&[], |key| key)))
+    user.is_denied(nearest, key.as_ref().map_or(&[], |key| key)).then_some(nearest)
 }
 
 /// Whether the host will refuse a connected client's command. `args` must fit its arity.

@@ -3,10 +3,10 @@
 use super::args::{Word, integer_value, is, unsigned};
 use super::read::reply_pair;
 use super::{Call, Error, Result};
-use crate::host::{Arg, CallReply, Kind, Mode, Rights, Str, facts};
-use crate::keyspace::Fault;
+use crate::host::{Arg, Mode, Rights, Str, facts};
+use crate::keyspace::{Fault, registry};
 use crate::settings;
-use crate::store::glob_matches;
+use crate::store::{Hash, glob_matches};
 
 /// Set in our cursors. A scan whose key is promoted or exported under it meets the other kind, and starts again.
 const OUR_CURSOR: u64 = 1 << 48;
@@ -108,21 +108,15 @@ fn scan_plain(call: &Call) -> bool {
     let args =
         [&[call.key.name, if may_be_our_cursor(cursor.bytes()) { start.arg() } else { cursor }], &options[..]].concat();
     let Ok(reply) = call.call_as(Rights::Forwarded, c"hscan", &args) else { return false };
-    if args.len() == call.args.len() {
-        call.reply_with(&reply);
-    } else {
-        reply_filtered(call, &reply, |at, _| at % 2 == 0);
+    match (reply.item(0), reply.item(1)) {
+        (Some(cursor), Some(pairs)) if args.len() < call.args.len() => {
+            let names: Vec<_> = pairs.items().step_by(2).collect();
+            start_reply(call, cursor.bytes().unwrap_or_default(), names.len());
+            names.iter().for_each(|name| call.reply_optional(name.bytes()));
+        }
+        _ => call.reply_with(&reply),
     }
     true
-}
-
-/// Passes on the host's reply to a scan, with only some of its items.
-fn reply_filtered(call: &Call, reply: &CallReply, mut keep: impl FnMut(usize, Arg) -> bool) {
-    let (Some(cursor), Some(items)) = (reply.item(0), reply.item(1)) else { return call.reply_with(reply) };
-    let items = items.strings().into_iter().enumerate();
-    let kept: Vec<_> = items.filter(|(at, item)| keep(*at, item.arg())).collect();
-    start_reply(call, cursor.bytes().unwrap_or_default(), kept.len());
-    kept.iter().for_each(|(_, item)| call.reply_bytes(item.bytes()));
 }
 
 /// `SCAN cursor [MATCH pattern] [COUNT count] [TYPE type]`
@@ -135,13 +129,29 @@ pub fn scan(call: &Call) -> Result<()> {
         }
         _ => false,
     });
-    if !wants_hashes {
+    if !wants_hashes || !registry::any_timed_in(call.db()) {
         return call.forward().then_some(()).ok_or(Fault::CommandDisabled.into());
     }
-    let reply = call.call(c"scan", &[&call.args[..1], &options].concat())?;
-    reply_filtered(call, &reply, |_, name| {
-        let key = call.open(name, Mode::WRITE | Mode::NO_TOUCH);
-        key.kind() == Kind::Plain || key.hash().is_some_and(|hash| !hash.all_expired(call.key.now))
-    });
+    // The host must tell the types apart: inside a cluster's transaction, a lookup sees only that transaction's slot.
+    let scan_for = |kind| {
+        let filter = ["TYPE", kind].map(Str::new);
+        let args = [&call.args[..1], &options, Str::args(&filter)].concat();
+        let reply = call.call(c"scan", &args)?.checked().map_err(Error::Host)?;
+        let cursor = reply.item(0).and_then(|cursor| Some(cursor.bytes()?.to_vec()));
+        Ok::<_, Error>((cursor.unwrap_or_default(), reply.item(1).map(|names| names.strings()).unwrap_or_default()))
+    };
+    let (cursor, plain, mut timed) = loop {
+        // The two cover the same keys unless the first has expired some or moved a rehash on.
+        let ((cursor, plain), (again, timed)) = (scan_for("hash")?, scan_for("timedhash")?);
+        if cursor == again {
+            break (cursor, plain, timed);
+        }
+    };
+    if registry::earliest_deadline() <= call.key.now {
+        let is_gone = |hash: &Hash| hash.all_expired(call.key.now);
+        timed.retain(|name| !call.open(name.arg(), Mode::WRITE | Mode::NO_TOUCH).hash().is_some_and(is_gone));
+    }
+    start_reply(call, &cursor, plain.len() + timed.len());
+    plain.iter().chain(&timed).for_each(|name| call.reply_bytes(name.bytes()));
     Ok(())
 }

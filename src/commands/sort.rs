@@ -6,7 +6,7 @@ use super::args::{Word, integer, is, until_nul};
 use super::table::ReportKey;
 use super::{Call, Error, Result};
 use crate::host::{Arg, CallReply, Flags, KeyFlags, Kind, Mode, Refusal, Rights, Str, User, c_text, facts};
-use crate::keyspace::Origin;
+use crate::keyspace::{Origin, registry};
 
 pub struct Options<W> {
     by: Option<W>,
@@ -73,7 +73,10 @@ pub fn find_keys(words: &[Arg], report: ReportKey) {
 /// `SORT key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA] [STORE destination]`
 pub fn sort(call: &Call, may_store: bool) -> Result<()> {
     let source = call.args[0];
-    let Some(mut options) = Options::parse(&call.args[1..], may_store) else {
+    let options = Options::parse(&call.args[1..], may_store);
+    let Some(mut options) =
+        options.filter(|_| registry::any_timed_in(call.db()) || call.key.flags.contains(Flags::SCRIPT))
+    else {
         call.reply_with(&as_caller(call, call.args)?);
         return Ok(());
     };
@@ -91,10 +94,11 @@ pub fn sort(call: &Call, may_store: bool) -> Result<()> {
     } else {
         sorted(call, elements(call, [0, -1], false)?, &options)?
     };
-    let gets = |element: &Str| options.gets.iter().map(|&pattern| look_up(call, pattern, element)).collect::<Vec<_>>();
+    let gets =
+        elements.iter().flat_map(|element| options.gets.iter().map(move |&pattern| look_up(call, pattern, element)));
     let output: Vec<_> = match options.gets.is_empty() {
-        true => elements.into_iter().map(Some).collect(),
-        false => elements.iter().flat_map(gets).collect(),
+        true => elements.iter().map(|element| Some(element.arg().to_owned())).collect(),
+        false => gets.collect::<Result<_>>()?,
     };
     if let Some(at) = options.store {
         let list: Vec<_> = output.into_iter().map(|item| item.unwrap_or_else(|| Str::new(""))).collect();
@@ -110,7 +114,7 @@ pub fn sort(call: &Call, may_store: bool) -> Result<()> {
 fn as_caller(call: &Call, args: &[Arg]) -> Result<CallReply<'static>> {
     let name = call.command.doc.name;
     if call.key.origin != Origin::Local {
-        return Ok(call.call(name, args)?);
+        return Ok(call.call_as(Rights::Forwarded, name, args)?);
     }
     // Only access to all keys gives access to the empty one.
     let is_restricted = |user: User| user.is_denied(name, &[Str::new("").arg()]);
@@ -120,7 +124,7 @@ fn as_caller(call: &Call, args: &[Arg]) -> Result<CallReply<'static>> {
         return Err(Error::Other("BY and GET options of SORT denied due to insufficient ACL permissions."));
     }
     match call.call_as(Rights::Caller, name, args) {
-        Err(Refusal::NoUser) => Ok(call.call(name, args)?),
+        Err(Refusal::NoUser) => Ok(call.call_as(Rights::Forwarded, name, args)?),
         reply => Ok(reply?),
     }
 }
@@ -136,7 +140,7 @@ fn elements(call: &Call, [offset, count]: [i64; 2], descending: bool) -> Result<
 fn sorted(call: &Call, elements: Vec<Str>, options: &Options<Arg>) -> Result<Vec<Str>> {
     let mut weighed = Vec::with_capacity(elements.len());
     for element in elements {
-        let weight = options.by.map_or_else(|| Some(element.arg().to_owned()), |by| look_up(call, by, &element));
+        let weight = options.by.map_or_else(|| Ok(Some(element.arg().to_owned())), |by| look_up(call, by, &element))?;
         let score =
             weight.as_ref().filter(|_| !options.alpha).map_or(Some(0.0), |weight| c_text::to_double(weight.arg()));
         weighed.push((
@@ -161,25 +165,19 @@ fn sorted(call: &Call, elements: Vec<Str>, options: &Options<Arg>) -> Result<Vec
 }
 
 /// The string or the hash field that a pattern names for an element.
-fn look_up(call: &Call, pattern: Arg, element: &Str) -> Option<Str> {
+fn look_up(call: &Call, pattern: Arg, element: &Str) -> Result<Option<Str>> {
     let (pattern, visible) = (pattern.bytes(), until_nul(pattern.bytes()));
     if visible == b"#" {
-        return Some(element.arg().to_owned());
+        return Ok(Some(element.arg().to_owned()));
     }
-    let star = memchr::memchr(b'*', visible)?;
+    let Some(star) = memchr::memchr(b'*', visible) else { return Ok(None) };
     let arrow = memchr::memmem::find(&visible[star..], b"->").map(|at| star + at).filter(|at| at + 2 < visible.len());
     let key =
         Str::new([&pattern[..star], element.bytes(), &pattern[star + 1..arrow.unwrap_or(pattern.len())]].concat());
-    match arrow {
-        Some(at) => {
-            let visit = call.visit(key.arg());
-            let mut value = None;
-            visit
-                .read()
-                .ok()?
-                .each(&[Str::new(&pattern[at + 2..]).arg()], |field| value = field.map(|field| Str::new(field.value)));
-            value
-        }
-        None => call.call(c"get", &[key.arg()]).ok()?.bytes().map(Str::new),
+    let Some(at) = arrow else { return Ok(call.call(c"get", &[key.arg()])?.bytes().map(Str::new)) };
+    let (visit, mut value) = (call.visit(key.arg()), None);
+    if let Ok(mut hash) = visit.read() {
+        hash.each(&[Str::new(&pattern[at + 2..]).arg()], |field| value = field.map(|field| Str::new(field.value)));
     }
+    Ok(value)
 }

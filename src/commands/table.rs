@@ -14,8 +14,8 @@ pub struct Command {
     pub family: Family,
     pub route: Route,
     pub(super) plain: Plain,
-    /// The host's command that is most like one of ours.
-    pub(super) nearest: Option<&'static CStr>,
+    /// For one of our own, the host's commands that are most like it, in case the first is renamed or disabled.
+    pub(super) nearest: &'static [&'static CStr],
     /// For keys whose place or use depends on the arguments. It is given the words from the name on.
     pub(super) find_keys: Option<fn(&[Arg], ReportKey)>,
     pub(super) run: Handler,
@@ -89,13 +89,13 @@ const _: () = assert!(COMMANDS.len() <= 50);
 
 /// Flags, ACL categories, and the nearest of the host's commands.
 #[derive(Clone, Copy)]
-struct Class(&'static CStr, &'static CStr, &'static CStr);
+struct Class(&'static CStr, &'static CStr, &'static [&'static CStr]);
 
-const READS: Class = Class(c"readonly fast", c"read hash fast", c"hget");
-const LISTS: Class = Class(c"readonly", c"read hash slow", c"hget");
-const WRITES: Class = Class(c"write fast", c"write hash fast", c"hdel");
-const GROWS: Class = Class(c"write deny-oom fast", c"write hash fast", c"hdel");
-const DELETES_ENTRIES: Class = Class(c"write fast", c"write stream fast", c"xdel");
+const READS: Class = Class(c"readonly fast", c"read hash fast", &[c"hget", c"hmget"]);
+const LISTS: Class = Class(c"readonly", c"read hash slow", &[c"hget", c"hmget"]);
+const WRITES: Class = Class(c"write fast", c"write hash fast", &[c"hdel", c"hset"]);
+const GROWS: Class = Class(c"write deny-oom fast", c"write hash fast", &[c"hdel", c"hset"]);
+const DELETES_ENTRIES: Class = Class(c"write fast", c"write stream fast", &[c"xdel", c"xadd"]);
 
 const fn first(use_: KeyFlags, more: KeyFlags) -> [(usize, KeyFlags); 1] {
     [(1, use_.union(more))]
@@ -121,7 +121,7 @@ impl Family {
             family: self,
             route: if matches!(self, Self::Host | Self::FieldTtl) { Route::Key } else { Route::Never },
             plain: if matches!(self, Self::Host | Self::FieldTtl) { Plain::Forward } else { Plain::Custom },
-            nearest: if matches!(self, Self::Host) { None } else { Some(nearest) },
+            nearest: if matches!(self, Self::Host) { &[] } else { nearest },
             find_keys: None,
             run,
         }
@@ -231,26 +231,26 @@ pub const COMMANDS: &[Command] = &[
     Host.has(c"hscan", -3, LISTS, READ, scan::hscan).tips(RANDOM).routed(Route::HashScan, Plain::Custom)
         .docs(syntax::HSCAN, RETURNED, c"Returns the next fields of a scan."),
 
-    Host.has(c"type", 2, Class(c"readonly fast", c"keyspace read fast", c""), PEEK, keys::kind)
+    Host.has(c"type", 2, Class(c"readonly fast", c"keyspace read fast", &[]), PEEK, keys::kind)
         .docs(syntax::ONE_KEY, ONE, c"Returns the type of a key, which is hash for a timedhash."),
-    Host.has(c"object", 3, Class(c"readonly", c"keyspace read slow", c""), &[(2, KeyFlags::RO)], keys::object)
+    Host.has(c"object", 3, Class(c"readonly", c"keyspace read slow", &[]), &[(2, KeyFlags::RO)], keys::object)
         .tips(RANDOM).routed(Route::Encoding, Plain::Forward)
         .docs(syntax::OBJECT, ONE, c"Returns the encoding of a key."),
-    Host.has(c"scan", -2, Class(c"readonly", c"keyspace read slow", c""), &[], scan::scan)
+    Host.has(c"scan", -2, Class(c"readonly", c"keyspace read slow", &[]), &[], scan::scan)
         .tips(RANDOM).routed(Route::Scan, Plain::Custom)
         .docs(syntax::SCAN, RETURNED, c"Returns the next keys of a scan, in which a timedhash is a hash."),
-    Host.has(c"sort", -2, Class(c"write deny-oom getkeys-api", c"write set sortedset list slow dangerous", c""), &[],
+    Host.has(c"sort", -2, Class(c"write deny-oom getkeys-api", c"write set sortedset list slow dangerous", &[]), &[],
         |call| sort::sort(call, true))
         .keys_from(sort::find_keys).routed(Route::Sort, Plain::Custom)
         .docs(syntax::SORT, SORTING, c"Sorts a list or a set, with patterns that see into a timedhash."),
-    Host.has(c"sort_ro", -2, Class(c"readonly", c"read set sortedset list slow dangerous", c""), READ,
+    Host.has(c"sort_ro", -2, Class(c"readonly", c"read set sortedset list slow dangerous", &[]), READ,
         |call| sort::sort(call, false))
         .routed(Route::Sort, Plain::Custom)
         .docs(syntax::SORT_RO, SORTING, c"The same as SORT, without STORE."),
-    Host.has(c"persist", 2, Class(c"write fast", c"keyspace write fast", c""), UPDATE, keys::persist)
+    Host.has(c"persist", 2, Class(c"write fast", c"keyspace write fast", &[]), UPDATE, keys::persist)
         .routed(Route::Never, Plain::Custom)
         .docs(syntax::ONE_KEY, ONE, c"Drops the TTL of a key."),
-    Host.has(c"copy", -3, Class(c"write deny-oom", c"keyspace write slow", c""),
+    Host.has(c"copy", -3, Class(c"write deny-oom", c"keyspace write slow", &[]),
         READ_AND_OVERWRITE, keys::copy)
         .routed(Route::Copy, Plain::Custom)
         .docs(syntax::COPY, c"O(N) where N is the size of the value", c"Copies a key."),
@@ -266,22 +266,22 @@ pub const COMMANDS: &[Command] = &[
         .docs(syntax::FIELD_LIST, NAMED, c"Returns the values of fields with their deadlines."),
     Own.has(c"hfe.next", -2, READS, READ, atomic::next)
         .docs(syntax::NEXT, c"O(log N) for each field returned", c"Returns the fields that expire next."),
-    Own.has(c"hfe.export", -2, Class(c"write deny-oom", c"write hash slow", c"hdel"), UPDATE, export::export)
+    Own.has(c"hfe.export", -2, Class(c"write deny-oom", c"write hash slow", &[c"hdel", c"hset"]), UPDATE, export::export)
         .docs(syntax::EXPORT, ALL, c"Turns a timedhash back into the server's own hash."),
-    Own.has(c"hfe.exportall", -1, Class(c"write deny-oom", c"keyspace write slow dangerous", c"flushall"), &[],
+    Own.has(c"hfe.exportall", -1, Class(c"write deny-oom", c"keyspace write slow dangerous", &[c"flushall", c"swapdb"]), &[],
         export::export_all)
         .tips(c"request_policy:all_shards response_policy:all_succeeded")
         .docs(syntax::EXPORTALL, ONE, c"Starts to export every timedhash in the background."),
 
-    Backport.has(c"delex", -2, Class(c"write fast", c"write string fast", c"del"), DELETE, conditional::delex)
+    Backport.has(c"delex", -2, Class(c"write fast", c"write string fast", &[c"del", c"unlink"]), DELETE, conditional::delex)
         .docs(syntax::DELEX, c"O(N) where N is the length of the value", c"Deletes a key on a condition on its value."),
-    Backport.has(c"digest", 2, Class(c"readonly fast", c"read string fast", c"get"), READ, conditional::digest)
+    Backport.has(c"digest", 2, Class(c"readonly fast", c"read string fast", &[c"get", c"mget"]), READ, conditional::digest)
         .docs(syntax::ONE_KEY, c"O(N) where N is the length of the value", c"Returns the XXH3 digest of a string."),
     Backport.has(c"xdelex", -5, DELETES_ENTRIES, DELETE, stream::xdelex)
         .docs(syntax::XDELEX, ENTRIES, c"Deletes stream entries, with regard to consumer groups."),
     Backport.has(c"xackdel", -6, DELETES_ENTRIES, DELETE, stream::xackdel)
         .docs(syntax::XACKDEL, ENTRIES, c"Acknowledges stream entries and deletes them."),
 
-    Help.has(c"help", 1, Class(c"allow-loading allow-stale", c"slow", c""), &[], help::help)
+    Help.has(c"help", 1, Class(c"allow-loading allow-stale", c"slow", &[]), &[], help::help)
         .docs(&[], ONE, c"Lists the commands."),
 ];

@@ -71,7 +71,7 @@ impl Export {
                 Err(Fault::HasTtls | Fault::CommandDisabled) => SKIPPED.with(|skipped| *skipped += 1),
                 Ok(false) | Err(Fault::WrongType) => {}
             }
-        } else if let Some(cursor) = self.cursor.as_mut().filter(|_| registry::next_used_db(self.db) == Some(self.db)) {
+        } else if let Some(cursor) = self.cursor.as_mut().filter(|_| registry::any_timed_in(self.db)) {
             if !(0..16).all(|_| cursor.next_timed(ctx, |name, _| self.found.push(Str::new(name)))) {
                 self.cursor = None;
             }

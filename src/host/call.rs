@@ -28,11 +28,11 @@ pub(super) fn alias_of(name: &CStr) -> Option<CString> {
 /// Why the host did not run a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
-    UnknownCommand,
     /// The calling client has no user, and so may do anything.
     NoUser,
     /// The key's slot is not, or no longer, served here.
     Cluster,
+    /// Above all, the command is renamed or disabled.
     Other,
 }
 
@@ -44,6 +44,7 @@ pub enum Rights {
     Forwarded,
     /// The module's, and nothing is replicated.
     Unreplicated,
+    /// The caller's, with the reply in its protocol.
     Caller,
     /// The module's, and nothing runs. Not on Redis 7.0.
     DryRun,
@@ -60,13 +61,12 @@ impl Ctx {
             Rights::Module => c"!v",
             Rights::Forwarded => c"!0v",
             Rights::Unreplicated => c"v",
-            Rights::Caller => c"!Cv",
+            Rights::Caller => c"!C0v",
             Rights::DryRun => c"Dv",
         };
         match self.call_raw(format, command, args) {
             (_, libc::EPERM | libc::EROFS | libc::ENETDOWN) => Err(Refusal::Cluster),
             (Some(reply), _) => Ok(reply),
-            (None, libc::ENOENT) => Err(Refusal::UnknownCommand),
             (None, libc::ENOTSUP) => Err(Refusal::NoUser),
             (None, _) => Err(Refusal::Other),
         }

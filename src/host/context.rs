@@ -67,6 +67,15 @@ impl Ctx {
         MUST_OBEY.set(must_obey);
     }
 
+    /// Undoes [`Self::set_up`], if that ran, after a failed load.
+    pub(super) fn tear_down() {
+        let detached = DETACHED.with(|slot| std::mem::replace(slot, null_mut()));
+        if !detached.is_null() {
+            // SAFETY: the context is ours, and the host will make no more callbacks.
+            unsafe { api!(RedisModule_FreeThreadSafeContext(detached)) };
+        }
+    }
+
     /// A context with no caller, for callbacks that are given none. It must not write to the keyspace.
     pub fn detached() -> Self {
         Self(DETACHED.get())

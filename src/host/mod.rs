@@ -84,6 +84,7 @@ pub unsafe fn init(ctx: *mut raw::RedisModuleCtx, argc: c_int, load: fn(&Ctx) ->
     });
     let Err(reason) = loaded else { return OK };
     ctx.log(c"warning", &format!("Cannot load: {reason}"));
+    Ctx::tear_down();
     ERR
 }
 

@@ -102,23 +102,29 @@ impl Effect {
     /// Sends the effect on a `timedhash`.
     #[inline]
     pub(super) fn replicate(self, visit: &Visit, args: &[Arg]) {
-        let ctx = visit.ctx;
-        self.spell(visit.name, args, false, |words| {
-            // Replicas reroute a plain `HDEL`. No filter runs while an AOF loads, so that needs our own name.
-            if self != Self::Delete || !ctx.replicate(Target::Replicas, c"HDEL", &words[1..]) {
-                ctx.replicate(Target::Both, CONTAINER, words);
-            } else if visit.flags.contains(Flags::AOF) {
-                ctx.replicate(Target::Aof, CONTAINER, words);
-            }
+        self.spell(visit.name, args, false, |words| match self {
+            Self::Delete => replicate_as_host(visit, c"HDEL", words, true),
+            _ => _ = visit.ctx.replicate(Target::Both, CONTAINER, words),
         });
     }
 
-    /// Sends `HSET` or `HDEL` on a plain hash under the host's own name, unless that is renamed away.
+    /// Sends `HSET` or `HDEL` on a plain hash under the host's own name.
     pub(super) fn replicate_natively(self, visit: &Visit, args: &[Arg]) {
         let (effect, name) = if self == Self::Delete { (self, c"HDEL") } else { (Self::Set(NewTtl::Clear), c"HSET") };
-        effect.spell(visit.name, args, false, |words| {
-            visit.ctx.replicate(Target::Both, name, &words[1..]) || visit.ctx.replicate(Target::Both, CONTAINER, words)
-        });
+        effect.spell(visit.name, args, false, |words| replicate_as_host(visit, name, words, false));
+    }
+}
+
+/// Sends `HFE words...` under the host's own name for it, unless that is renamed away.
+///
+/// Replicas reroute such a command by themselves. No filter runs while an AOF loads, so if it `needs_us`, the AOF gets
+/// our name.
+#[inline]
+pub fn replicate_as_host(visit: &Visit, name: &CStr, words: &[Arg], needs_us: bool) {
+    if !visit.ctx.replicate(if needs_us { Target::Replicas } else { Target::Both }, name, &words[1..]) {
+        visit.ctx.replicate(Target::Both, CONTAINER, words);
+    } else if needs_us && visit.flags.contains(Flags::AOF) {
+        visit.ctx.replicate(Target::Aof, CONTAINER, words);
     }
 }
 

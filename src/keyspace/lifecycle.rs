@@ -62,7 +62,7 @@ pub fn on_event(ctx: &Ctx, event: Event) {
         Event::SideLoadStarted => registry::start_side_load(),
         Event::SideLoadEnded { adopted } => {
             registry::end_side_load(adopted);
-            if adopted && registry::next_used_db(0) == Some(0) && registry::next_used_db(1).is_none() {
+            if adopted && registry::any_timed_in(0) && registry::next_used_db(1).is_none() {
                 refile_other_dbs(ctx);
             }
         }

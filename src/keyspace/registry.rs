@@ -204,6 +204,14 @@ pub fn totals() -> Totals {
     })
 }
 
+pub fn any_timed() -> bool {
+    DBS.with(|dbs| !dbs.is_empty())
+}
+
+pub fn any_timed_in(db: usize) -> bool {
+    DBS.with(|dbs| position(dbs, db).is_ok())
+}
+
 /// The first db, from `from` on, that has a `timedhash`.
 pub fn next_used_db(from: usize) -> Option<usize> {
     DBS.with(|dbs| dbs.iter().map(|db| db.number).find(|&number| number >= from))

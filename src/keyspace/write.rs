@@ -29,6 +29,8 @@ pub struct Writer<'a> {
     earliest: UnixMs,
     /// The earliest time at which the hash may be filed.
     pub(super) not_before: UnixMs,
+    /// Whether a plain hash is changed through the host's commands, and not through the key's handle.
+    by_host: bool,
     /// Whether the running command stands for its effect on a `timedhash`.
     verbatim: bool,
     /// What to raise, with the fields to name.
@@ -52,12 +54,8 @@ impl Visit<'_> {
                 writer = Writer::open(self, Mode::WRITE | Mode::NO_TOUCH)?;
             }
         }
-        match writer.key.kind() {
-            Kind::Timed => {}
-            _ if !facts().has_field_ttls() => {}
-            _ if !writer.promotes() => plain::check_reachable(self)?,
-            Kind::Plain if self.origin == Origin::Local => effect::check_anew(self, c"PEXPIREAT")?,
-            _ => {}
+        if writer.by_host && writer.key.kind() != Kind::Timed {
+            writer.prepare_native()?;
         }
         let result = change(&mut writer);
         writer.finish();
@@ -71,7 +69,31 @@ impl<'a> Writer<'a> {
     pub(super) fn open(visit: &'a Visit, mode: Mode) -> Result<Self, Fault> {
         let key = plain::open(visit, mode)?;
         let (record, earliest) = (key.hash().map(Record::of), key.hash().map_or(UnixMs::NEVER, Hash::earliest));
-        Ok(Self { visit, key, record, earliest, not_before: UnixMs::EPOCH, verbatim: false, events: SmallVec::new() })
+        Ok(Self {
+            visit,
+            key,
+            record,
+            earliest,
+            not_before: UnixMs::EPOCH,
+            by_host: facts().has_field_ttls(),
+            verbatim: false,
+            events: SmallVec::new(),
+        })
+    }
+
+    #[cold]
+    fn prepare_native(&mut self) -> Result<(), Fault> {
+        match (plain::check_reachable(self.visit), self.key.kind()) {
+            // In a migrating slot the host's commands refuse a missing key, which has no native TTLs to look after.
+            (Err(_), Kind::Missing) => {
+                (self.key, self.by_host) = (self.visit.ctx.open(self.visit.name, Mode::WRITE), false);
+                Ok(())
+            }
+            (Ok(()), Kind::Plain) if self.visit.origin == Origin::Local && self.promotes() => {
+                effect::check_anew(self.visit, c"PEXPIREAT")
+            }
+            (reachable, _) => reachable,
+        }
     }
 
     fn has_expired(&self, name: Arg) -> bool {
@@ -107,11 +129,12 @@ impl<'a> Writer<'a> {
 
     /// Whether a TTL makes a plain hash a `timedhash`.
     fn promotes(&self) -> bool {
-        match self.visit.origin {
-            Origin::Local => settings::we_keep_ttls(),
-            Origin::Effect => true,
-            Origin::NativeReplay => !facts().has_field_ttls(),
-        }
+        !self.by_host
+            || match self.visit.origin {
+                Origin::Local => settings::we_keep_ttls(),
+                Origin::Effect => true,
+                Origin::NativeReplay => false,
+            }
     }
 }
 
@@ -198,8 +221,7 @@ impl Writer<'_> {
         if self.key.kind() == Kind::Timed {
             self.key.edit(|hash| store_pairs(hash, pairs, deadline))
         } else {
-            (!facts().has_field_ttls())
-                .then(|| pairs.iter().filter(|&&[name, value]| self.key.plain_set(name, value)).count())
+            (!self.by_host).then(|| pairs.iter().filter(|&&[name, value]| self.key.plain_set(name, value)).count())
         }
     }
 
@@ -229,7 +251,7 @@ impl Writer<'_> {
             } else if event == Event::Expire && self.promotes() {
                 self.promote();
                 self.key.edit(|hash| apply(hash, &changed, effect, &mut |_| true, &mut Changed::new()));
-            } else if facts().has_field_ttls() {
+            } else if self.by_host {
                 plain::apply_natively(self.visit, &self.key, effect, &changed);
                 return;
             } else {

@@ -1,12 +1,14 @@
 //! Names in the log the ACL users who may run a hash command, but not its rerouted form.
 
 use std::collections::BTreeSet;
+use std::iter;
 
+use crate::commands::is_native;
+use crate::commands::table::{COMMANDS, Route};
 use crate::host::{Arg, Ctx, Global, Str, log_warning};
 
-const PROBES: [&[&str]; 3] = [&["hget", "k", "f"], &["hgetall", "k"], &["hset", "k", "f", "v"]];
 /// The users that one tick of the cron looks at.
-const BATCH: usize = 50;
+const BATCH: usize = 5;
 
 static REQUESTED: Global<bool> = Global::new(true);
 static PENDING: Global<Vec<Str>> = Global::new(Vec::new());
@@ -24,9 +26,13 @@ pub fn on_cron(ctx: &Ctx) {
         PENDING.set(users);
     }
     for user in PENDING.with(|pending| pending.split_off(pending.len().saturating_sub(BATCH))) {
-        let lacks_hfe = PROBES
-            .iter()
-            .any(|probe| may_run(ctx, user.arg(), &[], probe) && !may_run(ctx, user.arg(), &["hfe"], probe));
+        let routed =
+            COMMANDS.iter().enumerate().filter(|&(index, command)| command.route == Route::Key && is_native(index));
+        let lacks_hfe = routed.map(|(_, command)| &command.doc).any(|doc| {
+            let filler = iter::repeat_n(&b"k"[..], doc.arity.unsigned_abs() as usize - 1);
+            let words: Vec<_> = [b"hfe", doc.name.to_bytes()].into_iter().chain(filler).map(Str::new).collect();
+            may_run(ctx, user.arg(), &words[1..]) && !may_run(ctx, user.arg(), &words)
+        });
         if lacks_hfe && WARNED.with(|warned| warned.insert(user.bytes().to_vec())) {
             log_warning(&format!(
                 "The ACL user '{0}' will be refused hash commands on hashes with field TTLs and inside MULTI. \
@@ -38,8 +44,7 @@ pub fn on_cron(ctx: &Ctx) {
 }
 
 /// Whether the user has the command, if only on other keys. The host's verdict names the command only if not.
-fn may_run(ctx: &Ctx, user: Arg, prefix: &[&str], probe: &[&str]) -> bool {
-    let words: Vec<_> = prefix.iter().chain(probe).map(Str::new).collect();
-    let verdict = ctx.call(c"acl", &[&[Str::new("dryrun").arg(), user], Str::args(&words)].concat());
+fn may_run(ctx: &Ctx, user: Arg, words: &[Str]) -> bool {
+    let verdict = ctx.call(c"acl", &[&[Str::new("dryrun").arg(), user], Str::args(words)].concat());
     verdict.is_ok_and(|verdict| verdict.bytes().is_some_and(|text| !text.ends_with(b"command")))
 }

@@ -9,7 +9,7 @@ pub mod transactions;
 
 use crate::commands::table::{COMMANDS, Family, Route};
 use crate::commands::{REROUTED, is, may_be_our_cursor, permission};
-use crate::host::{Ctx, Filtered, LoadResult, Str, clock, events, facts};
+use crate::host::{Ctx, Filtered, Flags, LoadResult, Str, clock, events, facts, paused};
 use crate::keyspace::registry;
 use crate::settings;
 use names::Watch;
@@ -26,6 +26,7 @@ pub fn on_cron(ctx: &Ctx) {
     permission::forget_verdicts();
     if transactions::settle(ctx) {
         permission::set_in_doubt(false);
+        clock::thaw_by_itself(false);
     }
     audit::on_cron(ctx);
 }
@@ -50,10 +51,10 @@ fn act(watch: Watch, command: &mut Filtered) {
         Watch::Multi => transactions::begin(command.client_id()),
         Watch::Exec => {
             transactions::end(command.client_id());
-            clock::thaw();
+            start_clock();
         }
         Watch::Discard => transactions::end(command.client_id()),
-        Watch::Script => clock::thaw(),
+        Watch::Script => start_clock(),
         Watch::Reset => {
             transactions::end(command.client_id());
             rights_may_change(command);
@@ -65,6 +66,13 @@ fn act(watch: Watch, command: &mut Filtered) {
                 audit::request();
             }
         }
+    }
+}
+
+fn start_clock() {
+    clock::thaw();
+    if transactions::may_postpone() {
+        clock::thaw_by_itself(true);
     }
 }
 
@@ -80,7 +88,6 @@ fn is_ours(index: usize, command: &Filtered) -> bool {
     let entry = &COMMANDS[index];
     let is_timed = |at| command.arg(at).is_some_and(|key| registry::may_be_timed(key.bytes()));
     let has = |keyword, from| command.args_from(from).any(|word| is(word, keyword));
-    let any_timed = || registry::next_used_db(0).is_some();
     let needed_now = match entry.route {
         Route::Key => is_timed(1) || entry.family == Family::FieldTtl && settings::we_keep_ttls(),
         Route::HashScan => {
@@ -89,14 +96,16 @@ fn is_ours(index: usize, command: &Filtered) -> bool {
                 || command.arg(2).is_some_and(|cursor| may_be_our_cursor(cursor.bytes()))
         }
         Route::Encoding if command.arg(1).is_some_and(|action| is(action, "encoding")) => is_timed(2),
-        Route::Scan if has("hash", 3) => any_timed(),
+        Route::Scan if has("hash", 3) => registry::any_timed(),
         Route::Sort if command.args_from(3).any(|word| memchr::memmem::find(word.bytes(), b"->").is_some()) => {
-            any_timed()
+            registry::any_timed()
         }
         Route::Copy if facts().events_switch_db() && has("db", 3) => events::watches_keys(),
         _ => return false,
     };
-    let deferred = transactions::may_defer(command);
+    // What a script calls runs at once, and other clients are refused while it runs.
+    let in_script = || (facts().is_7_0() || paused()) && Ctx::detached().flags().contains(Flags::SCRIPT);
+    let deferred = transactions::may_defer(command) && !in_script();
     // The host's own refusals must come back, and for a transaction they come as the command is queued.
     (needed_now || deferred)
         && entry.doc.takes(command.len())

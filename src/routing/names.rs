@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 
 use crate::commands::is_native;
 use crate::commands::table::{COMMANDS, Route};
-use crate::host::{Ctx, Global, Str, learn_alias};
+use crate::host::{Ctx, Global, Str, learn_alias, log_warning};
 
 #[derive(Clone, Copy)]
 pub enum Watch {
@@ -74,6 +74,11 @@ pub fn collect(ctx: &Ctx) {
         NAMES.with(|names| {
             if present { names.insert(name.to_bytes(), Some(watch)) } else { names.missing.push((name, watch)) }
         });
+    }
+    if !ctx.has_command(b"command") && NAMES.with(|names| !names.missing.is_empty()) {
+        log_warning(
+            "Without COMMAND, the new names of renamed hash commands cannot be learnt, and will fail on hashes with field TTLs.",
+        );
     }
 }
 

@@ -42,17 +42,23 @@ pub fn end(client: Option<u64>) {
     }
 }
 
+/// Whether a command may be postponed, which [`settle`] then allows for.
+#[inline]
+pub fn may_postpone() -> bool {
+    let paused = paused();
+    STATE.with(|state| state.stirred |= paused);
+    paused
+}
+
 #[inline]
 pub fn may_defer(command: &Filtered) -> bool {
-    let paused = paused();
-    STATE.with(|state| {
-        state.stirred |= paused;
-        paused
-            || !state.open.is_empty() && {
+    may_postpone()
+        || STATE.with(|state| {
+            !state.open.is_empty() && {
                 let client = command.client_id().unwrap_or(ANYONE);
                 state.open.find(hash(&client), |&other| other == client).is_some()
             }
-    })
+        })
 }
 
 /// Each client that is inside `MULTI`, and how many commands it has queued.

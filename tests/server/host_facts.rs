@@ -200,3 +200,29 @@ mod binary_only {
         stock.start().client().check("HGET plain a", "'1'");
     }
 }
+
+/// Inside a transaction, Valkey 9 gives an event the db in which the transaction ends.
+#[test]
+fn a_key_is_served_and_swept_in_the_db_where_a_transaction_leaves_it() {
+    let server = unswept_server();
+    let mut client = server.client();
+    make_stale(&mut client);
+    client.session(
+        "MULTI
+         MOVE k 1
+         HSETEX here EX 1000 FIELDS 1 a 1
+         SELECT 2
+         HSETEX there EX 1000 FIELDS 1 a 1
+         RENAME there renamed
+         SELECT 3
+         EXEC -> [1, 1, OK, 1, OK, OK]
+         SELECT 2
+         HLEN renamed -> 1
+         SELECT 0
+         HLEN here -> 1
+         SELECT 1
+         HLEN k -> 1",
+    );
+    sweep(&mut client);
+    wait_for_figure(&mut client, "hfe_fields", 3);
+}

@@ -34,6 +34,7 @@ mod own_commands;
 mod permissions;
 mod persistence;
 mod promotion;
+mod rare_states;
 mod recipes;
 mod routing;
 mod seen_as_hash;
