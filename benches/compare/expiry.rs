@@ -70,7 +70,7 @@ pub fn mass_expiry(loader: &mut Loader, who: Who) -> [f64; 4] {
     let (fields, loaded_bytes) = (data.field_count(), node.replicated_bytes());
     wait_past(data.epoch_ms - REST_MS);
     let (resting_ns, resting_waits) = probe(&mut node, |keys| {
-        assert!(keys == data.shape.hashes.into() || now_ms() >= data.epoch_ms, "keys went early");
+        assert!(keys == i64::from(data.shape.hashes) || now_ms() >= data.epoch_ms, "keys went early");
         now_ms() >= data.epoch_ms - 5
     });
     let mut empty_at = 0.0;

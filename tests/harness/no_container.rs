@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-pub(super) enum Container {}
+pub(super) struct Container;
 
 impl Container {
     pub fn start(image: &str, _: u16, _: Option<&Path>, _: Vec<String>) -> Container {
@@ -10,10 +10,10 @@ impl Container {
     }
 
     pub fn is_running(&self) -> bool {
-        match *self {}
+        unreachable!("none can be started")
     }
 
     pub fn log(&self) -> Vec<u8> {
-        match *self {}
+        unreachable!("none can be started")
     }
 }
