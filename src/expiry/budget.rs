@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 use crate::host::Global;
 use crate::settings;
 
+/// How long other clients wait for one slice: our own work, and then the host's to replicate it.
+const SLICE: Duration = Duration::from_micros(500);
+
 #[derive(Clone, Copy)]
 pub struct Usage {
     pub spent: Duration,
@@ -16,11 +19,17 @@ struct Budget {
     left: Duration,
     /// When this turn of the event loop's slice began, and how much of it was our own work.
     slice: Option<(Instant, Duration)>,
+    /// Our part of a slice, going by the last ones.
+    own_part: Duration,
     usage: Usage,
 }
 
-static BUDGET: Global<Budget> =
-    Global::new(Budget { left: Duration::ZERO, slice: None, usage: Usage { spent: Duration::ZERO, exhausted: 0 } });
+static BUDGET: Global<Budget> = Global::new(Budget {
+    left: Duration::ZERO,
+    slice: None,
+    own_part: Duration::from_micros(250),
+    usage: Usage { spent: Duration::ZERO, exhausted: 0 },
+});
 
 /// The same share of a tick as the host gives to its keys.
 pub fn grant(hz: u32, work_due: bool) {
@@ -33,6 +42,10 @@ pub fn grant(hz: u32, work_due: bool) {
 
 pub fn is_spent() -> bool {
     BUDGET.with(|budget| budget.left.is_zero())
+}
+
+pub fn own_part() -> Duration {
+    BUDGET.with(|budget| budget.own_part)
 }
 
 pub fn usage() -> Usage {
@@ -55,6 +68,9 @@ pub fn close_slice() -> bool {
         let Some((started, own)) = budget.slice.take() else { return false };
         // The host replicates after our callback returns, which is our cost. Its cron may have run too, which is not.
         let cost = started.elapsed().min(3 * own);
+        if own >= budget.own_part {
+            budget.own_part = (budget.own_part + SLICE.mul_f64(own.div_duration_f64(cost))) / 2;
+        }
         budget.left = budget.left.saturating_sub(cost);
         budget.usage.spent += cost;
         true

@@ -18,8 +18,6 @@ use crate::keyspace::{lazy, registry};
 use crate::settings;
 use crate::store::UnixMs;
 
-/// Our own work in one slice. The host takes about as long again to replicate it.
-const SLICE: Duration = Duration::from_micros(250);
 /// The cron wakes the server at least this often, so a later deadline needs no timer yet.
 const HORIZON_MS: u64 = 1000;
 /// In a cluster, the callbacks that share one slice. Each is a transaction, which must stay in one slot.
@@ -105,7 +103,7 @@ fn work(ctx: &Ctx) {
 
 /// Visits the key that needs it most, and says whether there was one and time for it.
 fn step(ctx: &Ctx, now: UnixMs, elapsed: Duration) -> bool {
-    if elapsed >= SLICE {
+    if elapsed >= budget::own_part() {
         return evict::may_overrun(elapsed) && evict::step(ctx, now);
     }
     let sweep = || settings::active_expire() && registry::take_first(now).map(|taken| taken.sweep(ctx, now)).is_some();
