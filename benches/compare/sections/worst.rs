@@ -52,6 +52,12 @@ fn ten_million(run: &mut Run, data: Data) {
     run.figure(format!("worst/idle/{}", data.shape.name), Unit::PercentOfCore, Target::AtMost(0.1), || {
         ours(idle_percent(full.get_or_insert_with(|| fill().0)))
     });
+    run.figure(format!("worst/idle-later/{}", data.shape.name), Unit::PercentOfCore, Target::AtMost(0.1), || {
+        let node = full.get_or_insert_with(|| fill().0);
+        // For ten seconds after a write, jemalloc's own thread gives freed pages back.
+        sleep(Duration::from_secs(12));
+        ours(idle_percent(node))
+    });
     run.figures(goals("shrink"), || {
         let mut node = full.take().unwrap_or_else(|| fill().0);
         let hdel = |key, names: Args| (args!["HDEL", key, names], Expect::int(names.len() as i64));
