@@ -11,10 +11,10 @@
 
 use crate::store::{Field, Hash, UnixMs, push_bytes, push_varint, take_bytes, take_varint};
 
-/// A block ends with the field that takes it past this size.
-const BLOCK_BYTES: usize = 16 * 1024;
+/// A block ends with the field that takes it past this size. The host compresses large blocks faster than small ones.
+const BLOCK_BYTES: usize = 256 * 1024;
 
-/// Bounds what the decoder holds of a block that is larger than any that we write.
+/// Bounds what the decoder holds beside a block.
 const FIELDS_AT_ONCE: usize = 1024;
 
 pub fn encode(hash: &Hash, mut write: impl FnMut(&[u8])) {
@@ -52,7 +52,7 @@ impl Decoder {
             let hash = std::mem::take(&mut self.hash);
             return if hash.tally().fields > 0 { Ok(Some(hash)) } else { Err("it has no fields") };
         }
-        let (mut fields, mut previous) = (Vec::with_capacity(block.len().min(BLOCK_BYTES) / 16), 0);
+        let (mut fields, mut previous) = (Vec::with_capacity(FIELDS_AT_ONCE.min(block.len() / 16)), 0);
         while !block.is_empty() {
             let mut take = || Some((take_varint(&mut block)?, take_bytes(&mut block)?, take_bytes(&mut block)?));
             let (step, name, value) = take().ok_or("a field is cut short")?;
@@ -86,7 +86,7 @@ mod tests {
     #[test]
     fn a_hash_survives_the_round_trip() {
         let mut hash = Hash::default();
-        for n in 0..3000u64 {
+        for n in 0..6000u64 {
             let deadline = [UnixMs::NEVER, UnixMs::MAX, UnixMs(1), UnixMs(n * n + 1)][n as usize % 4];
             hash.set(&n.to_le_bytes(), &vec![7; n as usize % 300], Some(deadline));
         }
