@@ -52,9 +52,10 @@ pub fn usage() -> Usage {
     BUDGET.with(|budget| budget.usage)
 }
 
-/// When the current slice began, which is now unless another callback has begun it.
-pub fn open_slice() -> Instant {
-    BUDGET.with(|budget| budget.slice.get_or_insert_with(|| (Instant::now(), Duration::ZERO)).0)
+/// How long the current slice has run. If there is none, one begins at exactly zero, so no stall costs it its first step.
+pub fn slice_age() -> Duration {
+    let now = Instant::now();
+    BUDGET.with(|budget| now - budget.slice.get_or_insert((now, Duration::ZERO)).0)
 }
 
 /// Marks the end of our own work so far.

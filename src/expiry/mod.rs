@@ -96,8 +96,8 @@ fn on_timer(ctx: &Ctx) {
 
 /// Visits keys until the slice is over, or just one in a cluster.
 fn work(ctx: &Ctx) {
-    let (started, now) = (budget::open_slice(), clock::cached());
-    while step(ctx, now, started.elapsed()) && !facts().cluster {}
+    let now = clock::cached();
+    while step(ctx, now, budget::slice_age()) && !facts().cluster {}
     budget::pause_slice();
 }
 
