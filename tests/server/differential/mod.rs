@@ -35,10 +35,12 @@ fn episodes(servers: [&Server; 2], mut episode: impl FnMut(&mut Generator, Proto
 }
 
 fn random_step(pair: &mut Pair, g: &mut Generator, context: Context, families: &[Family]) {
+    pair.step(context, &random_commands(g, context, families));
+}
+
+fn random_commands(g: &mut Generator, context: Context, families: &[Family]) -> Vec<Args> {
     let most = if context == Context::Multi { 4 } else { 1 };
-    let count = g.rng.usize(1..=most);
-    let commands: Vec<_> = (0..count).map(|_| g.command(families)).collect();
-    pair.step(context, &commands);
+    (0..g.rng.usize(1..=most)).map(|_| g.command(families)).collect()
 }
 
 /// Random steps and real expiries, then a look at all that they have left.

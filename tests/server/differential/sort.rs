@@ -3,7 +3,7 @@
 use super::agreement::FieldOrder;
 use super::generator::{Args, FAR, Generator, number};
 use super::pair::{Context, Pair};
-use super::{STEPS, episodes, random_step};
+use super::{STEPS, episodes, random_commands};
 use crate::harness::{Command, Server};
 
 const SOURCES: &str = "
@@ -35,6 +35,15 @@ fn sort(g: &mut Generator) -> Vec<Args> {
     vec![g.keyword("SORT SORT SORT_RO"), source, g.any_order(options)]
 }
 
+/// Damage can put a pattern that finds nothing after `BY`. With `ALPHA`, two stock servers then disagree on the order.
+fn has_ties(command: &Args) -> bool {
+    let finds_nothing = |pattern: &[u8]| {
+        pattern.contains(&b'*') && !["h*->weight", "h*->name", "s*"].iter().any(|good| good.as_bytes() == pattern)
+    };
+    command.iter().any(|word| word.eq_ignore_ascii_case(b"alpha"))
+        && command.windows(2).any(|words| words[0].eq_ignore_ascii_case(b"by") && finds_nothing(&words[1]))
+}
+
 #[test]
 fn sort_reads_timedhashes_as_the_host_reads_plain_ones() {
     let plain = Server::builder().without_module().start();
@@ -57,7 +66,11 @@ fn sort_reads_timedhashes_as_the_host_reads_plain_ones() {
         let mut pair = Pair::new(servers, protocol, FieldOrder::Same);
         for _ in 0..STEPS {
             let context = g.pick(&Context::ALL);
-            random_step(&mut pair, g, context, &[sort]);
+            let commands = random_commands(g, context, &[sort]);
+            if commands.iter().any(has_ties) {
+                continue;
+            }
+            pair.step(context, &commands);
             pair.step(Context::Bare, &["LRANGE k 0 -1".args()]);
         }
     });
