@@ -28,6 +28,10 @@ pub mod fuzz {
 entry_point!(load);
 
 fn load(ctx: &Ctx) -> LoadResult {
+    register(ctx).inspect_err(|_| settings::release())
+}
+
+fn register(ctx: &Ctx) -> LoadResult {
     settings::register(ctx)?;
     commands::register(ctx)?;
     routing::start(ctx)?;

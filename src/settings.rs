@@ -55,6 +55,12 @@ pub fn register(ctx: &Ctx) -> LoadResult {
     Ok(())
 }
 
+/// For a load that was refused: the host will close the library, and free nothing of ours.
+pub fn release() {
+    SUBKEY_TEXT.clear();
+    STREAMS_TEXT.clear();
+}
+
 pub fn follow_host(ctx: &Ctx) {
     let old = host();
     HOST.set(HostSettings {

@@ -20,6 +20,12 @@ impl TextSetting {
     pub const fn new(apply: fn(&[u8]) -> Result<(), String>) -> Self {
         Self { text: Global::new(None), apply }
     }
+
+    /// Frees the text, and what was made of it.
+    pub fn clear(&self) {
+        _ = (self.apply)(b"");
+        self.text.set(None);
+    }
 }
 
 type Name = *const c_char;

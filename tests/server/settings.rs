@@ -174,4 +174,22 @@ mod binary_only {
         let says_where = |line: &str| line.contains("<hfe>") && line.contains(".conf");
         assert!(log.lines().any(says_where), "{log}");
     }
+
+    #[test]
+    fn a_refused_load_keeps_none_of_its_settings() {
+        let server = Server::builder().without_module().start();
+        let mut client = server.client();
+        let (path, long) = (module_path().display().to_string(), "s".repeat(10_000));
+        let mut memory_after = |loads| {
+            // The host applies settings in the order in which they were registered, so the wrong one must come last.
+            for _ in 0..loads {
+                let settings = format!("CONFIG hfe.notify-subkey-events {long} CONFIG hfe.expiry-streams odd");
+                let reply = client.call([vec!["MODULE", "LOADEX", &path], settings.split(' ').collect()].concat());
+                assert!(reply.error().is_some_and(|text| text.contains("Error loading")), "{reply}");
+            }
+            client.info("memory").int("used_memory")
+        };
+        let (before, after) = (memory_after(5), memory_after(50));
+        assert!(after < before + 100_000, "{before} grew to {after}");
+    }
 }
