@@ -83,7 +83,11 @@ fn slips_in_the_list_of_streams_are_named() {
 }
 
 mod binary_only {
+    use std::thread;
+
     use super::*;
+    use crate::harness::Client;
+    use crate::support::figure;
 
     /// A node that has every slot, and the id of another.
     fn cluster() -> ([Server; 2], String) {
@@ -152,5 +156,56 @@ mod binary_only {
             Ok(()) => server.client().check("SCAN 0 TYPE timedhash", "['0', []]"),
             Err(log) => assert!(log.contains("~* +@all"), "{log}"),
         }
+    }
+
+    #[test]
+    fn a_client_that_is_denied_during_the_replay_does_not_stop_the_server() {
+        let mut server = Server::with("appendonly yes\n user guest on nopass");
+        let mut client = server.client();
+        // The host serves clients once in 1,024 replayed commands.
+        client.pipeline((0..50_000).map(|key| format!("HSETEX {key} EX 1000 FIELDS 1 a 1")));
+        server.stop();
+        let port = server.port();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                wait_until("the server listens", || Client::try_connect(port).is_ok());
+                let [mut admin, mut guest] = [(); 2].map(|()| Client::try_connect(port).unwrap());
+                guest.session("AUTH guest any\n GET k -> (error) NOPERM...");
+                assert_eq!(admin.info("persistence").int("loading"), 1);
+                admin.run("CONFIG SET key-load-delay 0");
+            });
+            server.launch(&["--key-load-delay", "1000"]);
+        });
+        server.client().check("DBSIZE", "50000");
+    }
+
+    #[test]
+    fn a_hash_restored_during_a_side_load_stays_when_the_load_is_abandoned() {
+        let mut primary = Server::with("repl-diskless-sync yes");
+        let replica = Server::with(
+            "repl-diskless-load swapdb\n replica-read-only no\n loading-process-events-interval-bytes 1024",
+        );
+        replica.follow(&primary);
+        let (mut upstream, mut client) = (primary.client(), replica.client());
+        client.run("HSETEX original EX 1000 FIELDS 1 a 1");
+        let dump = client.run("DUMP original");
+
+        // The replica misses more than the backlog holds, and the transfer is drawn out.
+        replica.freeze();
+        upstream.session(
+            "CONFIG SET repl-backlog-size 1 rdb-key-save-delay 5000 rdbcompression no
+             CLIENT KILL TYPE replica
+             DEBUG POPULATE 20000 ballast 1000",
+        );
+        upstream.pipeline((0..200).map(|_| format!("SET filler {}", "x".repeat(10_000))));
+        replica.thaw();
+        wait_until("the side load runs", || client.info("persistence").int("async_loading") == 1);
+        client.run([&b"RESTORE"[..], b"copy", b"0", dump.bytes()]);
+        client.check("HGET copy a", "'1'");
+
+        primary.kill();
+        client.wait_for("REPLICAOF NO ONE", "OK");
+        client.session("EXISTS ballast:0 -> 0\n HGET copy a -> '1'");
+        assert_eq!(figure(&mut client, "hfe_hashes"), 2);
     }
 }
