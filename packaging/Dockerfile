@@ -3,7 +3,7 @@
 #   docker build --file packaging/Dockerfile --build-arg SERVER_IMAGE=valkey/valkey:8.0 --tag hfe .
 
 # The server's image needs a glibc at least as new as this one's, so it cannot be an Alpine variant.
-ARG RUST_IMAGE=rust:1-bookworm
+ARG RUST_IMAGE=rust:1.100-bookworm
 ARG SERVER_IMAGE=redis:7.2
 
 FROM $RUST_IMAGE AS build

@@ -93,7 +93,7 @@ pub fn set(call: &Call) -> Result<()> {
 }
 
 /// The fields to remove so that at most `room` are left beside `name`.
-fn surplus(writer: &Writer, name: Arg, room: usize, now: UnixMs) -> Result<SmallVec<[Str; 2]>> {
+fn surplus(writer: &Writer, name: Arg, room: usize, now: UnixMs) -> Result<SmallVec<Str, 2>> {
     let own = writer.get(name, |field| field.map(|field| field.deadline));
     let (len, hash) = writer.census();
     let untimed = if hash.tally().timed == 0 { len } else { hash.tally().fields - hash.tally().timed };
@@ -146,7 +146,7 @@ pub fn next(call: &Call) -> Result<()> {
     };
     let reader = call.key.read()?;
     let hash = reader.may_have_ttls().then(|| reader.whole());
-    let fields: SmallVec<[Field; 4]> = hash.iter().flat_map(|hash| hash.soonest(call.key.now).take(count)).collect();
+    let fields: SmallVec<Field, 4> = hash.iter().flat_map(|hash| hash.soonest(call.key.now).take(count)).collect();
     call.reply_array(fields.len());
     for field in fields {
         call.reply_array(3);

@@ -19,7 +19,7 @@ pub fn kind(call: &Call) -> Result<()> {
 /// `OBJECT ENCODING key`
 pub fn object(call: &Call) -> Result<()> {
     if !is(call.args[0], "encoding") {
-        return call.forward().then_some(()).ok_or(Error::Syntax);
+        return call.forward().ok_or(Error::Syntax);
     }
     match call.key.peek(|hash| hash.tally().fields) {
         Some(Some(len)) if len <= settings::host().listpack_entries => call.reply_bytes(b"listpackex"),

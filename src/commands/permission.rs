@@ -106,7 +106,7 @@ pub fn is_denied<'a>(client: u64, index: usize, args: impl Iterator<Item = Arg<'
     if known(client).allowed.contains(index) {
         return false;
     }
-    let (user, args) = (|| User::of_client(&Ctx::detached(), client), args.collect::<SmallVec<[_; 8]>>());
+    let (user, args) = (|| User::of_client(&Ctx::detached(), client), args.collect::<SmallVec<_, 8>>());
     !(may_remember(index) && has_blanket_right(client, index, &args, user))
         && user().is_some_and(|user| lacking_right(&user, index, &args).is_some())
 }
@@ -129,7 +129,7 @@ fn look_into(user: Option<User>, mut verdicts: Verdicts, index: usize, args: &[A
     // Only `~*` and the empty pattern match the empty key.
     let allowed = user.is_some_and(|user| {
         [Str::new(""), Str::new(fastrand::u128(..).to_ne_bytes())].iter().all(|key| {
-            let mut args = SmallVec::<[Arg; 8]>::from_slice(args);
+            let mut args = SmallVec::<Arg, 8>::from(args);
             args[0] = key.arg();
             lacking_right(&user, index, &args).is_none()
         })

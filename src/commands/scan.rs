@@ -130,7 +130,7 @@ pub fn scan(call: &Call) -> Result<()> {
         _ => false,
     });
     if !wants_hashes || !registry::any_timed_in(call.db()) {
-        return call.forward().then_some(()).ok_or(Fault::CommandDisabled.into());
+        return call.forward().ok_or(Fault::CommandDisabled.into());
     }
     // The host must tell the types apart: inside a cluster's transaction, a lookup sees only that transaction's slot.
     let scan_for = |kind| {

@@ -18,7 +18,7 @@ pub struct Id(u64, u64);
 impl Id {
     pub fn parse(word: &[u8]) -> Option<Self> {
         let mut parts = until_nul(word).splitn(2, |&byte| byte == b'-').map(unsigned);
-        Some(Self(parts.next()??, parts.next().unwrap_or(Some(0))?)).filter(|_| word.len() < 128)
+        (word.len() < 128).then_some(Self(parts.next()??, parts.next().unwrap_or(Some(0))?))
     }
 
     fn text(self) -> Str {

@@ -28,7 +28,7 @@ impl User {
     /// Whether the user is denied a command that the host has. `args` must fit its arity, or the host may crash.
     pub fn is_denied(&self, command: &CStr, args: &[Arg]) -> bool {
         let command = Str::new(alias_of(command).as_deref().unwrap_or(command).to_bytes());
-        let mut argv = SmallVec::<[Arg; 8]>::from_slice(args);
+        let mut argv = SmallVec::<Arg, 8>::from(args);
         argv.insert(0, command.arg());
         // SAFETY: the user is valid, and an `Arg` is a string pointer.
         let status = unsafe {

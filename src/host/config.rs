@@ -80,7 +80,7 @@ impl Ctx {
             problem: Problem,
         ) -> c_int {
             let setting = unsafe { &*setting.cast::<TextSetting>() };
-            let value = unsafe { Arg::from_raw(value) }.map_or(&[][..], Arg::bytes);
+            let value = unsafe { Arg::from_raw(value) }.map_or_default(Arg::bytes);
             if let Err(reason) = (setting.apply)(value) {
                 unsafe { *problem = Str::new(reason).into_raw() };
                 return ERR;

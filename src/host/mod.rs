@@ -54,7 +54,7 @@ const ERR: c_int = 1;
 pub type LoadResult = Result<(), String>;
 
 fn check(status: c_int, what: &str) -> LoadResult {
-    if status == OK { Ok(()) } else { Err(format!("the server refused {what}")) }
+    (status == OK).ok_or_else(|| format!("the server refused {what}"))
 }
 
 /// Registers the module and runs `load`.

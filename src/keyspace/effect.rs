@@ -75,7 +75,7 @@ impl Effect {
             Self::Retime(deadline) => (Word::Hpexpireat, None, Some(Str::number(deadline.0))),
         };
         let large_count;
-        let mut words = SmallVec::<[Arg; 32]>::new();
+        let mut words = SmallVec::<Arg, 32>::new();
         words.push(word(name));
         words.push(key);
         if let Some(option) = option {
@@ -95,7 +95,7 @@ impl Effect {
                 }
             });
         }
-        words.extend_from_slice(args);
+        words.extend(args);
         send(&words)
     }
 
@@ -136,7 +136,7 @@ pub(super) fn replicate_persist(visit: &Visit) {
 /// Fails if `rename-command` has taken away what [`replicate_anew`] starts with, or a command that it goes on with.
 pub(super) fn check_anew(visit: &Visit, command: &CStr) -> Result<(), Fault> {
     let has = |name: &CStr| visit.ctx.has_command(name.to_bytes());
-    if (has(c"UNLINK") || has(c"DEL")) && has(command) { Ok(()) } else { Err(Fault::CommandDisabled) }
+    ((has(c"UNLINK") || has(c"DEL")) && has(command)).ok_or(Fault::CommandDisabled)
 }
 
 /// Sends a key's value anew: `UNLINK`, what `fill` sends, and the key's own deadline.

@@ -34,7 +34,7 @@ pub struct Writer<'a> {
     /// Whether the running command stands for its effect on a `timedhash`.
     verbatim: bool,
     /// What to raise, with the fields to name.
-    events: SmallVec<[(Event, Vec<Str>); 3]>,
+    events: SmallVec<(Event, Vec<Str>), 3>,
 }
 
 impl Visit<'_> {
@@ -265,7 +265,7 @@ impl Writer<'_> {
     }
 }
 
-type Changed<'a> = SmallVec<[Arg<'a>; 24]>;
+type Changed<'a> = SmallVec<Arg<'a>, 24>;
 
 #[inline]
 fn apply<'a>(

@@ -66,7 +66,7 @@ impl Decoder {
             };
             fields.push(Field { name, value, deadline });
             if block.is_empty() || fields.len() == FIELDS_AT_ONCE {
-                self.hash.extend(&fields).then_some(()).ok_or("a field comes twice")?;
+                self.hash.extend(&fields).ok_or("a field comes twice")?;
                 fields.clear();
             }
         }

@@ -37,7 +37,7 @@ fn entries(start: UnixMs, bucket: &[u8]) -> impl Iterator<Item = Entry<'_>> {
 }
 
 fn insert_entry(bucket: &mut Vec<u8>, at: usize, offset: u64, name: &[u8]) {
-    let mut head = SmallVec::<[u8; 16]>::new();
+    let mut head = SmallVec::<u8, 16>::new();
     push_varint(&mut head, offset);
     push_varint(&mut head, name.len() as u64);
     let (old_len, len) = (bucket.len(), head.len() + name.len());

@@ -125,8 +125,8 @@ impl Hash {
 
     /// Hashes up to [`BATCH`] names, and loads what their lookups will need with the cache misses side by side.
     #[inline]
-    pub fn look_ahead<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> SmallVec<[NameHash; BATCH]> {
-        let mut hashes = SmallVec::<[NameHash; BATCH]>::new();
+    pub fn look_ahead<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> SmallVec<NameHash, BATCH> {
+        let mut hashes = SmallVec::<NameHash, BATCH>::new();
         names.for_each(|name| hashes.push(NameHash::of(name)));
         if hashes.len() > 1 {
             if let Self::Large(table) = self {
@@ -299,7 +299,7 @@ impl Hash {
     /// Removes the expired fields of the page that has the earliest deadline, and shows each to `removed` first.
     pub fn sweep_page(&mut self, now: UnixMs, removed: impl FnMut(Field)) {
         let index = self.soonest_page();
-        let mut due = SmallVec::<[u8; 256]>::new();
+        let mut due = SmallVec::<u8, 256>::new();
         due.extend(self.page(index).deadlines().enumerate().filter(|&(_, at)| at <= now).map(|(slot, _)| slot as u8));
         self.remove_slots(index, &due, removed);
     }

@@ -240,7 +240,7 @@ fn write_before(bytes: &mut [u8], end: usize, width: u8, value: u64) {
     }
 }
 
-type Entries<'a> = SmallVec<[Entry<'a>; 12]>;
+type Entries<'a> = SmallVec<Entry<'a>, 12>;
 
 pub struct Page(NonNull<u8>);
 
@@ -604,7 +604,7 @@ impl Page {
     pub(super) fn remove(&mut self, slots: &[u8], mut removed: impl FnMut(Field)) {
         let (columns, bytes) = (self.columns(), self.bytes());
         assert!(slots.is_sorted_by(|a, b| a < b) && slots.last().is_none_or(|&last| usize::from(last) < columns.count));
-        let mut bodies = SmallVec::<[(u16, u8); 64]>::new();
+        let mut bodies = SmallVec::<(u16, u8), 64>::new();
         let mut timed = 0;
         for &slot in slots {
             let start = columns.body_start(bytes, usize::from(slot));

@@ -26,7 +26,7 @@ pub struct Node {
 
 #[derive(Clone)]
 pub struct Pages {
-    segments: SmallVec<[Vec<Slot>; 1]>,
+    segments: SmallVec<Vec<Slot>, 1>,
     len: usize,
     /// The levels between the pages and the root, lowest first. Each entry is the least of its children.
     levels: Vec<Vec<UnixMs>>,

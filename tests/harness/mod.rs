@@ -14,7 +14,7 @@
 //! | variable | meaning | default |
 //! | --- | --- | --- |
 //! | `HFE_SERVER` | the server binary under test | the cached Redis 7.2, or else `redis-server` |
-//! | `HFE_IMAGE` | an image to test instead, with `--features container` | none |
+//! | `HFE_IMAGE` | an image to test instead | none |
 //! | `HFE_MODULE` | the module | `target/release/libhfe.so` |
 //! | `HFE_WRAPPER` | a command that servers with the module run under, such as `valgrind` | none |
 //! | `HFE_CACHE` | holds `servers/<name>/bin` | `~/.cache/hfe` |
@@ -26,7 +26,6 @@
 
 mod capture;
 mod client;
-#[cfg_attr(not(feature = "container"), path = "no_container.rs")]
 mod container;
 mod host;
 mod process;

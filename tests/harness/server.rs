@@ -191,7 +191,7 @@ impl Server {
             Some(container) => container.log(),
             None => fs::read(self.dir.path().join(LOG_FILE)).unwrap_or_default(),
         };
-        String::from_utf8_lossy(&log).into_owned()
+        String::from_utf8_lossy_owned(log)
     }
 
     #[track_caller]
@@ -349,7 +349,7 @@ impl Server {
             running = is_running();
             !running || self.is_ready(earlier_log)
         });
-        if running { Ok(()) } else { Err(self.log().split_off(earlier_log)) }
+        running.ok_or_else(|| self.log().split_off(earlier_log))
     }
 
     fn is_ready(&self, earlier_log: usize) -> bool {

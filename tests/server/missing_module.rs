@@ -16,7 +16,7 @@ fn doomed_replica(primary: &Server, settings: &str) -> String {
     let mut replica = Command::new("timeout");
     replica.arg(patience().as_secs().to_string()).arg(&primary.host().binary);
     let output = replica.args(args.split_whitespace()).current_dir(&dir).output().unwrap();
-    let log = String::from_utf8_lossy(&output.stdout).into_owned();
+    let log = String::from_utf8_lossy_owned(output.stdout);
     const TIMED_OUT: i32 = 124;
     assert!(output.status.code() != Some(TIMED_OUT), "it lived on:\n{log}");
     log

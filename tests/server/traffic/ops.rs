@@ -212,7 +212,7 @@ impl Draw {
     }
 
     fn hgetex(mut self) -> Op {
-        let ttl = Some(self.ttl).filter(|_| self.rng.u8(..4) > 0);
+        let ttl = (self.rng.u8(..4) > 0).then_some(self.ttl);
         let option = ttl.map_or("PERSIST".into(), Ttl::option);
         let line = format!("HGETEX {} {option} {}", self.key, self.listed());
         self.each(line, move |field, view| {
