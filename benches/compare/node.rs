@@ -1,7 +1,5 @@
 //! One server under measurement, pinned to the servers' core.
 
-use std::env;
-
 use crate::figure::Who;
 use crate::harness::{Client, Host, Server, wait_until};
 use crate::machine;
@@ -32,8 +30,7 @@ impl Node {
         let server = match who {
             Who::Module => builder.start(),
             Who::Floor => {
-                let program = env::current_exe().expect("the program has a path");
-                let floor = program.with_file_name("../examples/libfloor.so");
+                let floor = concat!(env!("CARGO_MANIFEST_DIR"), "/target/compare/examples/libfloor.so");
                 builder.without_module().config(format!("loadmodule {floor:?}")).start()
             }
             _ => builder.without_module().start(),
